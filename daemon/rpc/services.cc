@@ -1,0 +1,11 @@
+#include "daemon/rpc/services.h"
+
+#include "daemon/rpc/status_service.h"
+
+namespace ibfab::rpc {
+
+void AddServices(Router& router, const Backends& backends) {
+  AddStatusService(router, backends.fabrics);
+}
+
+}  // namespace ibfab::rpc

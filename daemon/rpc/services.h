@@ -1,0 +1,19 @@
+#pragma once
+
+#include "daemon/rpc/router.h"
+
+namespace ibfab {
+class Fabrics;
+}
+
+namespace ibfab::rpc {
+
+// What handlers work on. All of it outlives the server.
+struct Backends {
+  Fabrics& fabrics;
+};
+
+// Adds every service of the daemon.
+void AddServices(Router& router, const Backends& backends);
+
+}  // namespace ibfab::rpc
