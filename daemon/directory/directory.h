@@ -46,13 +46,13 @@ class Directory {
   void OnLoaded(absl::StatusOr<SaRecords> records);
   void OnRefreshed(Guid port_guid, const absl::StatusOr<SaRecords>& records);
   void Touch(Guid port_guid);
-  void Store(Bytes record, std::map<Guid, Port>& ports) const;
+  void OnSaHealth();
   void Publish();
 
   SaClient& sa_;
   CurrentPort& port_;
   NameMap names_;
-  std::map<Guid, Port> ports_;
+  std::map<Guid, Port> ports_;  // Publish adds the prefix, the LMC and the name.
   bool ever_loaded_ = false;
   bool loading_ = false;
   bool load_wanted_ = true;
@@ -62,6 +62,7 @@ class Directory {
   Timer load_timer_;
   Timer publish_timer_;
   Connection sa_changed_;
+  Connection port_changed_;
   mutable std::mutex mutex_;
   std::shared_ptr<const NodeMap> snapshot_;
 };

@@ -33,6 +33,10 @@ using Target = std::variant<Lid, LidRange, Guid, Gid, NodeName, HostList, NodeTy
 // INVALID_ARGUMENT for what could name nothing on any fabric.
 absl::StatusOr<Target> ParseTarget(absl::string_view text);
 
+// About how many items the target could stand for, to refuse a request before expanding it.
+size_t Breadth(const Target& target);
+inline constexpr size_t kMaxRequestBreadth = 1 << 22;
+
 // One item that a target stands for.
 struct Match {
   absl::Status status;  // kUnknownTarget or kAmbiguousTarget: this item fails, and no other.

@@ -39,6 +39,7 @@ class Fabric {
   // Any thread. This host's ports on the fabric, best first. It stays on the port in use while that
   // is active.
   void OfferPorts(std::vector<LocalPort> ports);
+  void OnReregister(std::string port_name);
 
   // Any thread may take these references. Only the loop may use them, unless a method says
   // otherwise.

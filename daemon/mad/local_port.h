@@ -31,6 +31,7 @@ struct LocalPort {
   std::string device;
   int number = 0;
   std::string smi_device;  // Where QP 0 lives, if that is another device.
+  int smi_number = 0;
   PortState state = PortState::kGone;
   Gid gid;
   Lid lid{};

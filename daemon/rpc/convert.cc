@@ -25,9 +25,15 @@ absl::StatusOr<std::vector<Target>> FromProto(
     const google::protobuf::RepeatedPtrField<v1::Target>& targets) {
   std::vector<Target> parsed;
   parsed.reserve(targets.size());
+  size_t breadth = 0;
   for (const v1::Target& target : targets) {
     absl::StatusOr<Target> one = FromProto(target);
     if (!one.ok()) return one.status();
+    breadth += Breadth(*one);
+    if (breadth > kMaxRequestBreadth) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the targets could stand for more than ", kMaxRequestBreadth, " ports"));
+    }
     parsed.push_back(*std::move(one));
   }
   return parsed;

@@ -100,6 +100,7 @@ class SaClient {
   CurrentPort& port_;
   SmKey key_;
   absl::Status health_;
+  bool answered_without_key_ = false;
   SaLatency latency_;
   Ticket probe_;
   Timer probe_timer_;

@@ -51,8 +51,7 @@ class Ticket;
 // Runs MAD transactions on one port: queues, windows, retries, deadlines and RMPP.
 //
 // Clients take turns within a priority, and lower priorities get a small share so that they never
-// starve. One client's requests to one device are first sent in order, but a retry may be
-// overtaken: where order matters, submit one at a time.
+// starve. Requests may overtake each other: where order matters, submit one at a time.
 //
 // Use on the fabric's loop only. It must outlive its tickets.
 class Scheduler {

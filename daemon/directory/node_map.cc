@@ -1,0 +1,63 @@
+#include "daemon/directory/node_map.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+
+namespace ibfab {
+namespace {
+
+std::string KeyOf(absl::string_view text) {
+  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+}
+
+absl::string_view HostOf(absl::string_view key) {
+  const bool managed_switch = absl::ConsumePrefix(&key, "mf0;");
+  return key.substr(0, key.find(managed_switch ? ':' : ' '));
+}
+
+template <typename Map, typename Key>
+NodeMap::Ports Lookup(const Map& map, const Key& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? NodeMap::Ports() : NodeMap::Ports(found->second);
+}
+
+}  // namespace
+
+NodeMap::NodeMap(std::vector<Port> ports) : ports_(std::move(ports)) {
+  std::stable_sort(ports_.begin(), ports_.end(),
+                   [](const Port& a, const Port& b) { return a.lid < b.lid; });
+  for (const Port& port : ports_) {
+    const size_t end = Raw(port.lid) + (size_t{1} << port.lmc);
+    by_lid_.resize(std::max(by_lid_.size(), end));
+    std::fill(by_lid_.begin() + Raw(port.lid), by_lid_.begin() + end, &port);
+    by_port_guid_[port.gid.guid] = &port;
+    by_node_guid_[port.node_guid].push_back(&port);
+
+    const auto add = [&port](List& list) {
+      if (list.empty() || list.back() != &port) list.push_back(&port);
+    };
+    for (const std::string& key : {KeyOf(port.name), KeyOf(port.description)}) {
+      add(by_name_[key]);
+      add(by_host_[HostOf(key)]);
+    }
+  }
+}
+
+const Port* NodeMap::ByPortGuid(Guid guid) const {
+  const auto found = by_port_guid_.find(guid);
+  return found == by_port_guid_.end() ? nullptr : found->second;
+}
+
+NodeMap::Ports NodeMap::ByNodeGuid(Guid guid) const { return Lookup(by_node_guid_, guid); }
+
+NodeMap::Ports NodeMap::ByName(absl::string_view name_or_description) const {
+  return Lookup(by_name_, KeyOf(name_or_description));
+}
+
+NodeMap::Ports NodeMap::ByHost(absl::string_view host) const {
+  return Lookup(by_host_, KeyOf(host));
+}
+
+}  // namespace ibfab
