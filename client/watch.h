@@ -26,7 +26,8 @@ struct WatchOptions {
 //   for (v1::WatchEventsResponse response; watch.Read(&response);) ...
 //
 // It gives up if the first stream fails before it has delivered anything, or if the daemon refuses
-// the request or the caller. Use it from one thread, except for Cancel. It must not outlive `client`.
+// the request or the caller. Use it from one thread, except for Cancel. It must not outlive
+// `client`.
 class Watch {
  public:
   Watch(Client& client, const Client::Message& request, WatchOptions options = {});

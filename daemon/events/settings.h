@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+
+#include "common/time.h"
+
+namespace ibfab {
+
+struct EventSettings {
+  size_t history = 65536;  // Events.
+
+  // The longest time between comparisons with the SA's tables.
+  Duration reconcile_interval = 30s;
+
+  // How long the SM must have sent nothing for its sweep to count as over. OpenSM waits 0.8 s for a
+  // lost SMP in the middle of one.
+  Duration sm_quiet_time = 900ms;
+};
+
+}  // namespace ibfab
