@@ -1,4 +1,6 @@
 #include "client/cli/command.h"
+#include "client/cli/raw_command.h"
+#include "client/cli/sa_command.h"
 #include "client/cli/status_command.h"
 
 namespace ibfab::cli {
@@ -6,6 +8,8 @@ namespace ibfab::cli {
 Commands AllCommands() {
   Commands commands;
   AddStatusCommand(commands);
+  AddSaCommands(commands);
+  AddRawCommands(commands);
   return commands;
 }
 

@@ -52,6 +52,7 @@ struct Config {
   AccessSettings access;
   std::vector<NamedFabric> fabrics;
   FabricSettings fabric;
+  int max_multipath_gids = 11;  // OpenSM ignores any more.
 
   // The given values of the keys that only a restart applies.
   std::map<std::string, std::string> fixed_at_start;

@@ -94,6 +94,8 @@ Keys KeysOf(Config& config) {
   AddRoleKeys(keys, "operator", config.access.operators);
   AddRoleKeys(keys, "admin", config.access.admins);
 
+  keys.Add("sa.max_multipath_gids", &config.max_multipath_gids, 2, 510, "Sources and destinations in one MultiPath query");
+
   SchedulerLimits& limits = config.fabric.limits;
   keys.Add("limits.sa_requests", &limits.sa_requests, 1, 16, "Single-reply SA requests in flight").NeedsRestart();
   keys.Add("limits.transfers", &limits.transfers, 1, 16, "SA tables in flight").NeedsRestart();

@@ -8,6 +8,7 @@
 #include "daemon/directory/directory.h"
 #include "daemon/events/routing.h"
 #include "daemon/fabric/port_keeper.h"
+#include "daemon/records/table_reader.h"
 
 namespace ibfab {
 
@@ -62,6 +63,7 @@ struct Fabric::Modules {
   SaClient sa;
   Directory directory;
   Routing routing;
+  TableBudget table_budget;
 
   std::vector<Connection> connections;
 };
@@ -102,5 +104,6 @@ Scheduler& Fabric::scheduler() { return modules_->scheduler; }
 SaClient& Fabric::sa() { return modules_->sa; }
 Directory& Fabric::directory() { return modules_->directory; }
 Routing& Fabric::routing() { return modules_->routing; }
+TableBudget& Fabric::table_budget() { return modules_->table_budget; }
 
 }  // namespace ibfab

@@ -13,6 +13,7 @@ namespace ibfab {
 
 class Directory;
 class Routing;
+class TableBudget;
 
 struct FabricStatus {
   bool ready() const { return port_problem.ok() && sa_problem.ok(); }
@@ -49,6 +50,7 @@ class Fabric {
   SaClient& sa();
   Directory& directory();
   Routing& routing();
+  TableBudget& table_budget();
 
  private:
   struct Modules;

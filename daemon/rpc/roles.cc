@@ -16,6 +16,9 @@ constexpr std::pair<absl::string_view, Role> kRoles[] = {
     {"grpc.health.v1.Health.Watch", Role::kReader},
     {"grpc.reflection.v1.ServerReflection.ServerReflectionInfo", Role::kReader},
     {"grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo", Role::kReader},
+    {"ibfab.v1.MadService.GetMads", Role::kAdmin},
+    {"ibfab.v1.SaService.QuerySa", Role::kReader},
+    {"ibfab.v1.SaService.RawSa", Role::kAdmin},
     {"ibfab.v1.StatusService.GetStatus", Role::kReader},
 };
 

@@ -1,11 +1,13 @@
 #include "daemon/rpc/services.h"
 
+#include "daemon/rpc/mad_service.h"
 #include "daemon/rpc/status_service.h"
 
 namespace ibfab::rpc {
 
 void AddServices(Router& router, const Backends& backends) {
   AddStatusService(router, backends.fabrics);
+  AddMadService(router);
 }
 
 }  // namespace ibfab::rpc
