@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/client_options.h"
+#include "common/error.h"
 #include "common/time.h"
 
 namespace google::protobuf {
@@ -13,6 +14,10 @@ class Message;
 }
 
 namespace ibfab {
+
+inline constexpr Reason kUnreachable{"unreachable", absl::StatusCode::kUnavailable};
+// CallOptions::idle_timeout has passed.
+inline constexpr Reason kDaemonSilent{"daemon_silent", absl::StatusCode::kDeadlineExceeded};
 
 struct CallOptions {
   // The daemon is told of it, and fails unfinished items just before it, each with its own reason.

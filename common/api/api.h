@@ -11,8 +11,8 @@ namespace ibfab {
 
 inline constexpr char kVersion[] = "0.1.0";
 
-// The largest request that the daemon takes and the largest response that the client takes.
-inline constexpr int kMaxMessageBytes = 256 << 20;
+inline constexpr size_t kMaxRequestBytes = 64 << 20;
+inline constexpr size_t kMaxResponseBytes = 256 << 20;
 
 // The trailing metadata in which a failed call carries its stable reason.
 inline constexpr char kReasonMetadata[] = "ibfab-reason";

@@ -11,10 +11,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/options/addresses.h"
+#include "common/options/secrets.h"
 #include "common/text.h"
 #include "daemon/config/config.h"
 #include "daemon/config/key.h"
-#include "daemon/config/secrets.h"
 #include "daemon/config/tls_files.h"
 
 namespace ibfab {

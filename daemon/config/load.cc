@@ -237,4 +237,13 @@ absl::StatusOr<Config> LoadConfig(const ConfigSources& sources) {
   return config;
 }
 
+std::set<std::string> KeysAwaitingRestart(const Config& at_start, const Config& reloaded) {
+  std::map<std::string, std::string> differing;
+  absl::c_set_symmetric_difference(at_start.fixed_at_start, reloaded.fixed_at_start,
+                                   std::inserter(differing, differing.end()));
+  std::set<std::string> keys;
+  for (const auto& [key, value] : differing) keys.insert(key);
+  return keys;
+}
+
 }  // namespace ibfab

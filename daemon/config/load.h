@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -21,5 +22,8 @@ struct ConfigSources {
 // Defaults, then the file, then the overrides. Reads every file that a setting names. An error
 // names the file and line, or the option.
 absl::StatusOr<Config> LoadConfig(const ConfigSources& sources);
+
+// The keys that differ between the two, among those that only a restart applies.
+std::set<std::string> KeysAwaitingRestart(const Config& at_start, const Config& reloaded);
 
 }  // namespace ibfab

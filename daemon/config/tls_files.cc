@@ -7,8 +7,8 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "common/options/secrets.h"
 #include "common/text.h"
-#include "daemon/config/secrets.h"
 
 namespace ibfab {
 namespace {

@@ -7,9 +7,10 @@
 namespace ibfab::rpc {
 
 void Router::AddRoute(const google::protobuf::Message& request,
-                      const google::protobuf::Message& response,
+                      const google::protobuf::Message& response, const std::string& name,
                       std::function<std::unique_ptr<Job>(UntypedCall)> start) {
-  const auto& method = MethodOf(*request.GetDescriptor());
+  const auto& first = MethodOf(*request.GetDescriptor());
+  const auto& method = name.empty() ? first : *first.service()->FindMethodByName(name);
   GOOGLE_CHECK(method.output_type() == response.GetDescriptor()) << method.full_name();
   routes_[PathOf(method)] = {&method, &request, &response, RoleNeededFor(method.full_name()),
                              std::move(start)};

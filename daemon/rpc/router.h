@@ -24,8 +24,8 @@ class Router {
  public:
   struct Route {
     const google::protobuf::MethodDescriptor* method;
-    const google::protobuf::Message* request;   // Prototypes.
-    const google::protobuf::Message* response;  //
+    const google::protobuf::Message* request;  // A prototype, as is the response.
+    const google::protobuf::Message* response;
     std::optional<Role> role;
     std::function<std::unique_ptr<Job>(UntypedCall)> start;
   };
@@ -60,6 +60,13 @@ class Router {
     });
   }
 
+  // For a standard service in which two RPCs share a request type. `start` makes the job.
+  template <typename C>
+  void AddNamed(const std::string& method, std::function<std::unique_ptr<Job>(UntypedCall)> start) {
+    AddRoute(C::Request::default_instance(), C::Response::default_instance(), method,
+             std::move(start));
+  }
+
   // Makes the health of the service that C belongs to follow the SA.
   template <typename C>
   void FollowSa() {
@@ -78,10 +85,10 @@ class Router {
  private:
   template <typename C>
   void AddRoute(std::function<std::unique_ptr<Job>(UntypedCall)> start) {
-    AddRoute(C::Request::default_instance(), C::Response::default_instance(), std::move(start));
+    AddNamed<C>("", std::move(start));
   }
   void AddRoute(const google::protobuf::Message& request, const google::protobuf::Message& response,
-                std::function<std::unique_ptr<Job>(UntypedCall)> start);
+                const std::string& name, std::function<std::unique_ptr<Job>(UntypedCall)> start);
   void FollowSa(const google::protobuf::Message& request);
 
   std::map<std::string, Route> routes_;

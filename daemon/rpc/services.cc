@@ -1,11 +1,15 @@
 #include "daemon/rpc/services.h"
 
+#include "daemon/rpc/health_service.h"
 #include "daemon/rpc/mad_service.h"
+#include "daemon/rpc/reflection_service.h"
 #include "daemon/rpc/status_service.h"
 
 namespace ibfab::rpc {
 
 void AddServices(Router& router, const Backends& backends) {
+  AddHealthService(router, backends.fabrics);
+  AddReflectionService(router);
   AddStatusService(router, backends.fabrics);
   AddMadService(router);
 }

@@ -1,4 +1,4 @@
-#include "daemon/config/secrets.h"
+#include "common/options/secrets.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,7 +15,8 @@ namespace ibfab {
 absl::StatusOr<std::string> ReadSecretFile(const std::string& path) {
   struct stat file {};
   if (stat(path.c_str(), &file) != 0) return absl::ErrnoToStatus(errno, Printable(path));
-  const bool own_group = file.st_gid == getegid() || file.st_gid == 0;
+  const bool own_group =
+      file.st_gid == getegid() || group_member(file.st_gid) != 0 || file.st_gid == 0;
   const mode_t forbidden = S_IROTH | S_IWOTH | S_IWGRP | (own_group ? 0 : S_IRGRP);
   if ((file.st_mode & forbidden) != 0) {
     return absl::PermissionDeniedError(absl::StrFormat(
