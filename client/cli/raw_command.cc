@@ -10,8 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/record_text.h"
 #include "client/cli/session.h"
+#include "common/options/secrets.h"
 #include "common/text.h"
-#include "daemon/config/secrets.h"
 #include "ibfab/v1/mad.pb.h"
 #include "ibfab/v1/sa.pb.h"
 

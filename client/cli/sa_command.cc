@@ -10,8 +10,8 @@
 #include "client/cli/record_text.h"
 #include "client/cli/session.h"
 #include "client/cli/table.h"
+#include "common/options/secrets.h"
 #include "common/text.h"
-#include "daemon/config/secrets.h"
 #include "ibfab/v1/sa.pb.h"
 
 namespace ibfab::cli {
