@@ -67,7 +67,8 @@ class Commands {
     AddFaults(app);
     AddDevices(app);
     AddCables(app);
-    AddAdapters(*app.add_subcommand("adapter", "Change this host's adapter")->require_subcommand(1));
+    AddAdapters(
+        *app.add_subcommand("adapter", "Change this host's adapter")->require_subcommand(1));
     AddSm(*app.add_subcommand("sm", "Control the subnet managers")->require_subcommand(1));
   }
 
@@ -127,10 +128,13 @@ class Commands {
       if (reset_) lab_->ClearCounters();
       return absl::OkStatus();
     })->add_flag("--reset", reset_, "Then set them to 0");
-    Add(app, "view", "", [this] {
-      const auto node = Lab::FindHost(fabric(), host_);
-      return node.ok() ? Print(lab_->ViewOf(fabric(), *node)) : node.status();
-    })->group("")->add_option("host", host_);
+    Add(app, "view", "",
+        [this] {
+          const auto node = Lab::FindHost(fabric(), host_);
+          return node.ok() ? Print(lab_->ViewOf(fabric(), *node)) : node.status();
+        })
+        ->group("")
+        ->add_option("host", host_);
   }
 
   void AddFaults(CLI::App& app) {
@@ -148,18 +152,19 @@ class Commands {
   }
 
   void AddDevices(CLI::App& app) {
-    CLI::App* device = AddForNodes(app, "device", "Change how devices answer", kAny, [this](int node) {
-      Shared& shared = lab_->shared();
-      Device& changed = shared.devices[shared.ports[subnet().PortOf(node)].device];
-      for (const auto& [option, value] : settings_) option->set(changed, value);
-      return absl::OkStatus();
-    });
+    CLI::App* device =
+        AddForNodes(app, "device", "Change how devices answer", kAny, [this](int node) {
+          Shared& shared = lab_->shared();
+          Device& changed = shared.devices[shared.ports[subnet().PortOf(node)].device];
+          for (const auto& [option, value] : settings_) option->set(changed, value);
+          return absl::OkStatus();
+        });
     for (const DeviceOption& option : kDeviceOptions) {
       const auto keep = [this, &option](uint64_t value) { settings_[&option] = value; };
       device->add_option_function<uint64_t>(option.name, keep, option.help);
     }
-    CLI::App* command = AddForNodes(
-        app, "register", "Read or set a register without a MAD", 1, [this](int node) {
+    CLI::App* command =
+        AddForNodes(app, "register", "Read or set a register without a MAD", 1, [this](int node) {
           Chip chip(lab_->shared(), subnet().PortOf(node));
           if (!value_) {
             const uint32_t value = chip.Peek(address_);
@@ -172,10 +177,13 @@ class Commands {
         });
     command->add_option("address", address_)->required();
     command->add_option("value", value_);
-    AddForNodes(app, "describe", "Give a node a new description", 1, [this](int node) {
-      subnet().SetDescription(node, text_);
-      return absl::OkStatus();
-    })->add_option("description", text_)->required();
+    AddForNodes(app, "describe", "Give a node a new description", 1,
+                [this](int node) {
+                  subnet().SetDescription(node, text_);
+                  return absl::OkStatus();
+                })
+        ->add_option("description", text_)
+        ->required();
   }
 
   void AddCables(CLI::App& app) {
@@ -189,9 +197,10 @@ class Commands {
 
   void AddAdapters(CLI::App& app) {
     const auto add = [&](const char* name, const char* help, auto change, bool value) {
-      Add(app, name, help, [this, change, value] {
-        return (lab_->views().*change)(kLocalView, adapter_, value);
-      })->add_option("name", adapter_)->capture_default_str();
+      Add(app, name, help,
+          [this, change, value] { return (lab_->views().*change)(kLocalView, adapter_, value); })
+          ->add_option("name", adapter_)
+          ->capture_default_str();
     };
     add("remove", "Take it away, as unloading its driver does", &Views::SetPresent, false);
     add("restore", "Bring it back", &Views::SetPresent, true);

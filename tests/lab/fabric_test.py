@@ -8,8 +8,8 @@ from tests.e2e.lab import Lab, signature, wait_until
 
 def vendstat_read(lab, lid, address):
     """The register's value, or None."""
-    result = lab.run("vendstat", "-t", 300, "-R", hex(address), lid, status=None)
-    return int(result.stdout.split()[-1], 16) if result.returncode == 0 else None
+    result = lab.run("vendstat", "-C", "mlx5_0", "-t", 300, "-R", hex(address), lid)
+    return int(result.stdout.split()[-1], 16) if result.stdout else None
 
 
 def lids_at_sa(lab):
@@ -23,7 +23,10 @@ class FabricTest(harness.LabTest):
         nodes = self.lab.nodes()
         self.assertEqual(len(nodes), 20)
         self.assertEqual(
-            sorted((r["NodeDescription"], int(r["lid"]), r["port_guid"]) for r in self.lab.saquery("NR")),
+            sorted(
+                (r["NodeDescription"], int(r["lid"]), r["port_guid"])
+                for r in self.lab.saquery("NR")
+            ),
             sorted((node["description"], node["lid"], node["port_guid"]) for node in nodes),
         )
         counters = self.lab.counters()
@@ -40,7 +43,9 @@ class FabricTest(harness.LabTest):
     def test_vendstat_reads_and_writes_registers(self):
         self.assertEqual(vendstat_read(self.lab, 3, 0xF0014) & 0xFFFF, 0x218)
         self.assertEqual(vendstat_read(self.lab, 17, 0xF0014) & 0xFFFF, 0x257)
-        self.assertEqual(vendstat_read(self.lab, 3, 0x200040), signature(self.lab.node("node0003"), 0x200040))
+        self.assertEqual(
+            vendstat_read(self.lab, 3, 0x200040), signature(self.lab.node("node0003"), 0x200040)
+        )
         self.lab.run("vendstat", "-W", "0x5000e10,0x12345678,0xffffffff", 3)
         self.lab.run("vendstat", "-W", "0x5000e10,0xffffffff,0x0000ff00", 3)
         self.assertEqual(vendstat_read(self.lab, 3, 0x5000E10), 0x1234FF78)
@@ -53,6 +58,7 @@ class FabricTest(harness.LabTest):
         self.assertEqual(self.lab.counters()["semaphores_taken"], 1)
 
     def test_devices_can_be_silent_keyed_locked_or_fragile(self):
+        self.addCleanup(self.lab.device, "all", silent=False)
         self.lab.device("node0006", silent=True)
         self.lab.device("node0007", vendor_key=5)
         self.lab.device("node0008", locked=True)
@@ -73,7 +79,7 @@ class FabricTest(harness.LabTest):
 
     def test_ibnetdiscover_output_makes_the_same_fabric(self):
         dump = "\ufeff" + self.lab.run("ibnetdiscover").stdout.replace("\n", "\r\n")
-        dump = re.sub(r"node001\d mlx5_0", 'same # name', dump.replace("HDR", "NDR"))
+        dump = re.sub(r"node001\d mlx5_0", "same # name", dump.replace("HDR", "NDR"))
         with Lab(topology=self.lab.write_file("dump", dump)) as copy:
             self.assertEqual(copy.info()["adapters"], self.lab.info()["adapters"])
             self.assertCountEqual(copy.saquery("LR"), self.lab.saquery("LR"))
@@ -147,7 +153,10 @@ class SeveralPortsTest(harness.LabTest):
     LAB = {"fabrics": 2, "local": ["node0001", "node0005"], "ethernet_port": True, "lmc": 2}
 
     def test_each_adapter_sees_its_own_fabric(self):
-        self.assertEqual(self.lab.run("ibstat", "-l").stdout.split(), ["mlx4_0", "mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3"])
+        self.assertEqual(
+            self.lab.run("ibstat", "-l").stdout.split(),
+            ["mlx4_0", "mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3"],
+        )
         self.assertIn("Link layer: Ethernet", self.lab.run("ibstat", "mlx4_0").stdout)
         for adapter, fabric in (("mlx5_0", 0), ("mlx5_1", 0), ("mlx5_2", 1), ("mlx5_3", 1)):
             self.assertEqual(
@@ -157,7 +166,9 @@ class SeveralPortsTest(harness.LabTest):
 
     def test_every_lid_under_lmc_reaches_the_device(self):
         expected = signature(self.lab.node("node0003"))
-        self.assertEqual([vendstat_read(self.lab, lid, 0x200000) for lid in (12, 15)], [expected] * 2)
+        self.assertEqual(
+            [vendstat_read(self.lab, lid, 0x200000) for lid in (12, 15)], [expected] * 2
+        )
 
 
 class PartitionTest(harness.LabTest):

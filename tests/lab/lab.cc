@@ -137,8 +137,8 @@ absl::Status Lab::AddFabric(const LabOptions& options, std::vector<Adapter>& loc
   }
   if (hosts[0] == kNoNode) return absl::InvalidArgumentError("no adapter has a cable at port 1");
   for (const int host : hosts) local.push_back(AdapterOf(fabric, host, local.size()));
-  const auto sm_node = options.sm_host.empty() ? DefaultHost(topology, hosts[0])
-                                               : FindHost(fabric, options.sm_host);
+  const auto sm_node =
+      options.sm_host.empty() ? DefaultHost(topology, hosts[0]) : FindHost(fabric, options.sm_host);
   if (!sm_node.ok()) return sm_node.status();
   fabric.sm_node = *sm_node;
 
@@ -182,7 +182,8 @@ absl::StatusOr<int> Lab::FindHost(const Fabric& fabric, const std::string& name)
 }
 
 Path Lab::ViewOf(const Fabric& fabric, int node) {
-  return views_->Add(absl::StrCat("port", fabric.subnet.PortOf(node)), {AdapterOf(fabric, node, 0)});
+  return views_->Add(absl::StrCat("port", fabric.subnet.PortOf(node)),
+                     {AdapterOf(fabric, node, 0)});
 }
 
 absl::Status Lab::StartSm(Fabric& fabric, int node, bool standby,
@@ -202,7 +203,8 @@ void Lab::ClearFaults() {
 }
 
 void Lab::ClearCounters() {
-  std::fill_n(reinterpret_cast<Counter*>(&shared_->counters), sizeof(Counters) / sizeof(Counter), 0);
+  std::fill_n(reinterpret_cast<Counter*>(&shared_->counters), sizeof(Counters) / sizeof(Counter),
+              0);
 }
 
 }  // namespace ibfab::lab

@@ -31,15 +31,12 @@ std::string SaRequestName(int method, int attribute) {
   static const std::map<int, std::string> kMethods = {
       {0x01, "Get"}, {0x02, "Set"}, {0x12, "GetTable"}, {0x14, "GetMulti"}, {0x15, "Delete"}};
   static const std::map<int, std::string> kAttributes = {
-      {0x01, "ClassPortInfo"},    {0x03, "InformInfo"},
-      {0x11, "NodeRecord"},       {0x12, "PortInfoRecord"},
-      {0x13, "SL2VLTableRecord"}, {0x14, "SwitchInfoRecord"},
-      {0x15, "LFTRecord"},        {0x17, "MFTRecord"},
-      {0x18, "SMInfoRecord"},     {0x20, "LinkRecord"},
-      {0x30, "GUIDInfoRecord"},   {0x31, "ServiceRecord"},
-      {0x33, "PKeyTableRecord"},  {0x35, "PathRecord"},
-      {0x36, "VLArbTableRecord"}, {0x38, "MCMemberRecord"},
-      {0x3a, "MultiPathRecord"},  {0xf3, "InformInfoRecord"}};
+      {0x01, "ClassPortInfo"},   {0x03, "InformInfo"},       {0x11, "NodeRecord"},
+      {0x12, "PortInfoRecord"},  {0x13, "SL2VLTableRecord"}, {0x14, "SwitchInfoRecord"},
+      {0x15, "LFTRecord"},       {0x17, "MFTRecord"},        {0x18, "SMInfoRecord"},
+      {0x20, "LinkRecord"},      {0x30, "GUIDInfoRecord"},   {0x31, "ServiceRecord"},
+      {0x33, "PKeyTableRecord"}, {0x35, "PathRecord"},       {0x36, "VLArbTableRecord"},
+      {0x38, "MCMemberRecord"},  {0x3a, "MultiPathRecord"},  {0xf3, "InformInfoRecord"}};
   return NameOf(kMethods, method) + " " + NameOf(kAttributes, attribute);
 }
 
@@ -168,15 +165,14 @@ std::string WritesReport(Lab& lab, const Fabric& fabric, Format format) {
     const Chip chip(lab.shared(), port);
     const std::string name = Printable(nodes[index].name());
     for (const auto& [address, writes] : chip.Writes()) {
-      text += format == Format::kText
-                  ? absl::StrFormat("%s  0x%08x = 0x%08x  writes: %d\n", name, address,
-                                    chip.Peek(address), writes)
-                  : Render({{"name", name},
-                            {"lid", lab.shared().ports[port].lid.load()},
-                            {"address", address},
-                            {"value", chip.Peek(address)},
-                            {"writes", writes}},
-                           format);
+      text += format == Format::kText ? absl::StrFormat("%s  0x%08x = 0x%08x  writes: %d\n", name,
+                                                        address, chip.Peek(address), writes)
+                                      : Render({{"name", name},
+                                                {"lid", lab.shared().ports[port].lid.load()},
+                                                {"address", address},
+                                                {"value", chip.Peek(address)},
+                                                {"writes", writes}},
+                                               format);
     }
   }
   return text;

@@ -46,7 +46,8 @@ struct ConnectRequest {
 enum ControlType : uint32_t { kConnect = 1, kDisconnect = 2, kSetIsSm = 9 };
 
 // ibsim's sockets have abstract names that include the closing NUL.
-bool WithAddress(int (*call)(int, const sockaddr*, socklen_t), int socket, const std::string& name) {
+bool WithAddress(int (*call)(int, const sockaddr*, socklen_t), int socket,
+                 const std::string& name) {
   sockaddr_un address = {.sun_family = AF_UNIX};
   const size_t size = name.copy(address.sun_path + 1, sizeof(address.sun_path) - 2);
   return call(socket, reinterpret_cast<sockaddr*>(&address),
@@ -66,7 +67,8 @@ absl::Status Simulator::Start(const Topology& topology, const Path& folder) {
     ports += node.ports.size();
   }
   int console[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, console) != 0) return SystemError("socket");
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, console) != 0)
+    return SystemError("socket");
   const int log = open(log_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
   pid_ = Spawn({.command = {"ibsim", "-s", "-I", "-N", absl::StrCat(topology.nodes.size()), "-S",
                             absl::StrCat(switches), "-P", absl::StrCat(ports), "-L",

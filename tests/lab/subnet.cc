@@ -111,8 +111,8 @@ absl::StatusOr<int> Subnet::Find(const std::string& name) const {
   }
   if (found.size() == 1) return *found.begin();
   if (found.empty()) return absl::NotFoundError(absl::StrCat("no node is called ", Quoted(name)));
-  return absl::InvalidArgumentError(absl::StrCat(
-      found.size(), " nodes are called ", Quoted(name), ": give a whole description, a LID or a GUID"));
+  return absl::InvalidArgumentError(absl::StrCat(found.size(), " nodes are called ", Quoted(name),
+                                                 ": give a whole description, a LID or a GUID"));
 }
 
 bool Subnet::IsPlugged(int node, int port) const {

@@ -34,7 +34,8 @@ absl::Status SubnetManagers::Start(int node, Environment environment, bool stand
   environment[kIsSmVariable] = "1";
   const int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
   const int output = open((own / "output").c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-  const pid_t pid = Spawn({{program, "-F", own / "opensm.conf"}, environment, input, output, output});
+  const pid_t pid =
+      Spawn({{program, "-F", own / "opensm.conf"}, environment, input, output, output});
   close(input);
   close(output);
   started_[node] = pid;

@@ -25,7 +25,8 @@ class SubnetManagers {
   // standby has the lower priority, and this returns once it stands by.
   absl::Status Start(int node, Environment environment, bool standby,
                      const std::map<PortId, uint16_t>& new_lids);
-  // Signals the one on `node`, or all for kNoNode. After SIGTERM and SIGKILL it waits for their end.
+  // Signals the one on `node`, or all for kNoNode. After SIGTERM and SIGKILL it waits for their
+  // end.
   void Signal(int node, int signal);
   // Returns once an SA answers.
   absl::Status AwaitSa();

@@ -44,7 +44,8 @@ std::vector<pid_t> Children() {
 pid_t Spawn(const Launch& launch) {
   Environment merged = launch.environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    merged.insert(std::pair<std::string, std::string>(absl::StrSplit(*entry, absl::MaxSplits('=', 1))));
+    merged.insert(
+        std::pair<std::string, std::string>(absl::StrSplit(*entry, absl::MaxSplits('=', 1))));
   }
   std::vector<std::string> variables;
   for (const auto& [name, value] : merged) variables.push_back(absl::StrCat(name, "=", value));

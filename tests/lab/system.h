@@ -13,8 +13,8 @@
 
 // Processes and files.
 
-#define LAB_RETURN_IF_ERROR(expression)                             \
-  do {                                                              \
+#define LAB_RETURN_IF_ERROR(expression)                                     \
+  do {                                                                      \
     if (absl::Status status_ = (expression); !status_.ok()) return status_; \
   } while (false)
 

@@ -56,14 +56,17 @@ uint16_t LidIn(absl::string_view comment) {
   return 0;
 }
 
-absl::string_view AfterLastQuote(absl::string_view text) { return text.substr(text.rfind('"') + 1); }
+absl::string_view AfterLastQuote(absl::string_view text) {
+  return text.substr(text.rfind('"') + 1);
+}
 
 class Parser {
  public:
   absl::StatusOr<Topology> Parse(absl::string_view text) {
     for (const Line& line : ContentLines(text)) {
       line_ = line.number;
-      const absl::Status status = line.text[0] == '[' ? ParsePort(line.text) : ParseOther(line.text);
+      const absl::Status status =
+          line.text[0] == '[' ? ParsePort(line.text) : ParseOther(line.text);
       if (!status.ok()) return status;
     }
     for (const Cable& cable : cables_) {
@@ -163,7 +166,8 @@ class Parser {
     line_ = cable.line;
     const auto peer = index_.find(cable.peer);
     if (peer == index_.end()) {
-      return Error(absl::StrCat("node ", Quoted(cable.peer), " is missing: is the file cut short?"));
+      return Error(
+          absl::StrCat("node ", Quoted(cable.peer), " is missing: is the file cut short?"));
     }
     std::vector<NodePort>& peer_ports = topology_.nodes[peer->second].ports;
     if (cable.peer_port == 0 || cable.peer_port >= peer_ports.size()) {
@@ -193,7 +197,8 @@ class Parser {
 
 // ibsim knows no speed above HDR.
 std::string SimulatorLink(absl::string_view link) {
-  const std::pair<std::string, std::string> parts = absl::StrSplit(absl::AsciiStrToUpper(link), 'X');
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(absl::AsciiStrToUpper(link), 'X');
   const std::set<std::string> widths = {"1", "2", "4", "8", "12"};
   const std::set<std::string> speeds = {"SDR", "DDR", "QDR", "FDR10", "FDR", "EDR"};
   return absl::StrCat(widths.contains(parts.first) ? parts.first : "4", "x",
@@ -278,8 +283,9 @@ std::string SimulatorFile(const Topology& topology) {
   for (const Node& node : topology.nodes) {
     const bool is_router = node.type == NodeType::kRouter;
     const char* kind = node.is_switch() ? "Switch" : is_router ? "Rt" : "Ca";
-    absl::StrAppendFormat(&text, "vendid=%#x\ndevid=%#x\nsysimgguid=%#x\n%sguid=%#x\n", node.vendor_id,
-                          node.device_id, node.system_guid, absl::AsciiStrToLower(kind), node.guid);
+    absl::StrAppendFormat(&text, "vendid=%#x\ndevid=%#x\nsysimgguid=%#x\n%sguid=%#x\n",
+                          node.vendor_id, node.device_id, node.system_guid,
+                          absl::AsciiStrToLower(kind), node.guid);
     absl::StrAppendFormat(&text, "%s %d \"%s\" # \"\" enhanced port 0 lid %d lmc 0\n", kind,
                           node.ports.size() - 1, SimulatorName(index++), node.ports[0].lid);
     for (size_t number = 1; number < node.ports.size(); ++number) {

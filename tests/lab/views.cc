@@ -73,8 +73,8 @@ absl::Status Views::SetPresent(const std::string& view, const std::string& name,
   const Path root = folder_ / view;
   if (present) {
     written_.clear();
-    adapter->umad = (adapter->umad + views_[view].size()) %
-                    (kUmadNumbers - kUmadNumbers % views_[view].size());
+    adapter->umad =
+        (adapter->umad + views_[view].size()) % (kUmadNumbers - kUmadNumbers % views_[view].size());
     Show(root, *adapter);
     return absl::OkStatus();
   }

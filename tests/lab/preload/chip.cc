@@ -25,32 +25,23 @@ struct Model {
 constexpr std::array<uint32_t, 2> kOlderSemaphores = {0xf03bc, 0xf03fc};
 constexpr Model kModels[] = {
     {0x6732, 0x190, kOlderSemaphores},  // ConnectX and ConnectX-2
-    {0x673c, 0x190, kOlderSemaphores},
-    {0x6746, 0x190, kOlderSemaphores},
+    {0x673c, 0x190, kOlderSemaphores}, {0x6746, 0x190, kOlderSemaphores},
     {0xbd36, 0x1b3, kOlderSemaphores},  // InfiniScale IV, also under Voltaire's id
-    {0x5a5a, 0x1b3, kOlderSemaphores},
-    {51000, 0x245, kOlderSemaphores},  // SwitchX
-    {4099, 0x1f5, kOlderSemaphores},   // ConnectX-3
-    {4103, 0x1f7, kOlderSemaphores},
-    {4113, 0x1ff, {0xe27f8}},  // Connect-IB
-    {4115, 0x209, {0xe250c}},  // ConnectX-4
-    {4117, 0x20b, {0xe250c}},
-    {4119, 0x20d, {0xe74e0}},  // ConnectX-5
-    {4121, 0x20d, {0xe74e0}},
-    {4123, 0x20f, {0xe74e0}},  // ConnectX-6
-    {4125, 0x212, {0xe74e0}},
-    {4127, 0x216, {0xe74e0}},
+    {0x5a5a, 0x1b3, kOlderSemaphores}, {51000, 0x245, kOlderSemaphores},  // SwitchX
+    {4099, 0x1f5, kOlderSemaphores},                                      // ConnectX-3
+    {4103, 0x1f7, kOlderSemaphores},   {4113, 0x1ff, {0xe27f8}},          // Connect-IB
+    {4115, 0x209, {0xe250c}},                                             // ConnectX-4
+    {4117, 0x20b, {0xe250c}},          {4119, 0x20d, {0xe74e0}},          // ConnectX-5
+    {4121, 0x20d, {0xe74e0}},          {4123, 0x20f, {0xe74e0}},          // ConnectX-6
+    {4125, 0x212, {0xe74e0}},          {4127, 0x216, {0xe74e0}},
     {4129, 0x218, {0xe5660}},   // ConnectX-7
     {4131, 0x21e, {0x57680}},   // ConnectX-8
     {4133, 0x224, {0x57680}},   // ConnectX-9
     {41682, 0x211, {0xe74e0}},  // BlueField
-    {41686, 0x214, {0xe74e0}},
-    {41692, 0x21c, {0xe5660}},
-    {52000, 0x247, {0xa24f8}},  // Switch-IB
-    {53000, 0x24b, {0xa24f8}},
-    {54000, 0x24d, {0xa68f8}},  // Quantum
-    {54002, 0x257, {0xa52f8}},
-    {54004, 0x25b, {0xa52f8}},
+    {41686, 0x214, {0xe74e0}},         {41692, 0x21c, {0xe5660}},
+    {52000, 0x247, {0xa24f8}},                                     // Switch-IB
+    {53000, 0x24b, {0xa24f8}},         {54000, 0x24d, {0xa68f8}},  // Quantum
+    {54002, 0x257, {0xa52f8}},         {54004, 0x25b, {0xa52f8}},
     {54008, 0x278, {0x1550f8}},  // NVLink6 switch
 };
 
@@ -241,7 +232,8 @@ RegisterPage* Chip::FindPage(uint32_t address) const {
   return nullptr;
 }
 
-// The caller holds `register_writers`. Readers hold nothing, so a page is filled before it is linked.
+// The caller holds `register_writers`. Readers hold nothing, so a page is filled before it is
+// linked.
 RegisterPage* Chip::FindOrAddPage(uint32_t address) {
   if (RegisterPage* page = FindPage(address)) return page;
   if (shared_.pages_used + 1 >= kRegisterPages) return nullptr;

@@ -68,7 +68,8 @@ void RmppSender::FillNextSegment(Mad& mad) {
   const size_t padding = segments * per_segment - data.size();
   const size_t start = sent++ * per_segment;
   const size_t size = std::min(per_segment, data.size() - start);
-  std::fill(std::copy_n(data.begin() + start, size, mad.bytes.begin() + offset), mad.bytes.end(), 0);
+  std::fill(std::copy_n(data.begin() + start, size, mad.bytes.begin() + offset), mad.bytes.end(),
+            0);
 
   uint32_t length = 0;
   if (sent == 1) length = segments * kPayloadBytes - padding;

@@ -155,8 +155,8 @@ void MadLayer::PutOnWire(const Pending& pending) {
 
 void MadLayer::StartTimer(Pending& pending, uint32_t milliseconds) {
   if (pending.timer) timers_.erase(*pending.timer);
-  pending.timer = timers_.emplace_hint(timers_.end(),
-                                       now_ + std::chrono::milliseconds(milliseconds), &pending);
+  pending.timer =
+      timers_.emplace_hint(timers_.end(), now_ + std::chrono::milliseconds(milliseconds), &pending);
 }
 
 // Stops the timer and gives the send's place to the oldest in the backlog.
