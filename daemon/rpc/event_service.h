@@ -1,0 +1,9 @@
+#pragma once
+
+#include "daemon/rpc/router.h"
+
+namespace ibfab::rpc {
+
+void AddEventService(Router& router);
+
+}  // namespace ibfab::rpc
