@@ -95,6 +95,10 @@ Keys KeysOf(Config& config) {
   AddRoleKeys(keys, "admin", config.access.admins);
 
   keys.Add("sa.max_multipath_gids", &config.max_multipath_gids, 2, 510, "Sources and destinations in one MultiPath query");
+  EventSettings& events = config.fabric.events;
+  keys.Add("events.history", &events.history, 1, 10'000'000, "Events to remember for each fabric");
+  keys.Add("events.reconcile_interval", &events.reconcile_interval, "The longest time between comparisons with the SA's tables");
+  keys.Add("events.sm_quiet_time", &events.sm_quiet_time, "How long the SM must be idle for its sweep to count as over");
 
   SchedulerLimits& limits = config.fabric.limits;
   keys.Add("limits.sa_requests", &limits.sa_requests, 1, 16, "Single-reply SA requests in flight").NeedsRestart();
@@ -124,6 +128,7 @@ absl::Status Validate(const Config& config) {
     }
     if (auto status = CheckTlsFiles(tls); !status.ok()) return status;
   }
+  if (auto status = config.fabric.events.Validate(); !status.ok()) return status;
   return config.fabric.limits.Validate();
 }
 

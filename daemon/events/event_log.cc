@@ -1,13 +1,14 @@
 #include "daemon/events/event_log.h"
 
 #include <algorithm>
+#include <random>
 
 namespace ibfab {
 
-EventLog::EventLog(Timeline& timeline, size_t capacity, uint64_t epoch)
+EventLog::EventLog(Timeline& timeline, size_t capacity)
     : timeline_(timeline),
       capacity_(capacity),
-      epoch_(epoch),
+      epoch_(uint64_t{std::random_device()()} << 32 | std::random_device()()),
       start_(timeline.now()),
       start_time_(WallTime::clock::now()),
       announce_(timeline, [this] { appended.Emit(); }) {}

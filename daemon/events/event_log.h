@@ -15,12 +15,12 @@ namespace ibfab {
 // Use on the fabric's loop only.
 class EventLog {
  public:
-  EventLog(Timeline& timeline, size_t capacity, uint64_t epoch);
+  EventLog(Timeline& timeline, size_t capacity);
 
   const Event& Append(Event event);
   void SetCapacity(size_t capacity);  // At least 1.
 
-  uint64_t epoch() const { return epoch_; }
+  uint64_t epoch() const { return epoch_; }  // Random.
   uint64_t last() const { return forgotten_ + events_.size(); }
 
   // Whether every event after `revision` is still here.

@@ -32,12 +32,12 @@ Event EventSnapshot::operator[](size_t index) const {
 
 EventMonitor::EventMonitor(Timeline& timeline, Scheduler& scheduler, SaClient& sa,
                            CurrentPort& port, Directory& directory, Routing& routing,
-                           const EventSettings& settings, uint64_t epoch)
+                           const EventSettings& settings)
     : timeline_(timeline),
       sa_(sa),
       port_(port),
       directory_(directory),
-      log_(timeline, settings.history, epoch),
+      log_(timeline, settings.history),
       subscription_(timeline, scheduler, sa, port),
       sm_watch_(timeline, sa, port, routing, settings.sm_quiet_time),
       links_(timeline, sa, directory, log_),
@@ -76,6 +76,10 @@ EventMonitor::EventMonitor(Timeline& timeline, Scheduler& scheduler, SaClient& s
         if (nodes_ != nullptr) sm_watch_.ExpectSweep();
       }),
   };
+  if (const auto nodes = directory.Snapshot()) {
+    OnDirectoryChanged(nullptr, *nodes);
+    reconciler_.RequestUrgently();
+  }
 }
 
 void EventMonitor::Configure(const EventSettings& settings) {

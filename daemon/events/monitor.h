@@ -28,13 +28,9 @@ struct EventSnapshot {
 class EventMonitor {
  public:
   EventMonitor(Timeline& timeline, Scheduler& scheduler, SaClient& sa, CurrentPort& port,
-               Directory& directory, Routing& routing, const EventSettings& settings,
-               uint64_t epoch);
+               Directory& directory, Routing& routing, const EventSettings& settings);
 
   void Configure(const EventSettings& settings);
-
-  // See Subscription::Close.
-  void Close(absl::AnyInvocable<void()> done) { subscription_.Close(std::move(done)); }
 
   // Whether the fabric's first state is known, so that changes from now on will be noticed.
   bool ready() const { return ready_; }

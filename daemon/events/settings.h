@@ -2,11 +2,14 @@
 
 #include <cstddef>
 
+#include "absl/status/status.h"
 #include "common/time.h"
 
 namespace ibfab {
 
 struct EventSettings {
+  absl::Status Validate() const;
+
   size_t history = 65536;  // Events.
 
   // The longest time between comparisons with the SA's tables.

@@ -2,11 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include <future>
 #include <mutex>
 #include <random>
 
 #include "daemon/directory/directory.h"
-#include "daemon/events/routing.h"
+#include "daemon/events/monitor.h"
 #include "daemon/fabric/port_keeper.h"
 #include "daemon/records/table_reader.h"
 
@@ -19,16 +20,19 @@ struct Fabric::Modules {
         scheduler(loop.timeline(), settings.limits, std::random_device()()),
         keeper(loop, scheduler, port),
         sa(loop.timeline(), scheduler, port, settings.sm_key),
-        directory(loop.timeline(), sa, port, settings.node_names) {
+        directory(loop.timeline(), sa, port, settings.node_names),
+        events(loop.timeline(), scheduler, sa, port, directory, routing, settings.events) {
     connections = {
         keeper.changed.Connect([this] { PublishStatus(); }),
         sa.health_changed.Connect([this] { PublishStatus(); }),
+        events.subscription().state_changed.Connect([this] { PublishStatus(); }),
         directory.changed.Connect([this](const NodeMap*, const NodeMap&) { PublishStatus(); })};
     PublishStatus();
   }
 
   void Configure(FabricSettings settings) {
     sa.SetKey(settings.sm_key);
+    events.Configure(settings.events);
     directory.SetNames(std::move(settings.node_names));
   }
 
@@ -37,6 +41,7 @@ struct Fabric::Modules {
     FabricStatus now{.port = keeper.port(),
                      .port_problem = keeper.problem(),
                      .sa_problem = sa.health(),
+                     .reports_problem = events.subscription().state(),
                      .known_ports = nodes ? nodes->ports().size() : 0};
     // The first moments, before the SA has had time to answer, are no news.
     const absl::Status& problem = now.port_problem.ok() ? now.sa_problem : now.port_problem;
@@ -48,6 +53,10 @@ struct Fabric::Modules {
       spdlog::warn("fabric {}: {}", name, std::string(problem.message()));
     }
     logged = problem;
+    if (const absl::Status& refusal = now.reports_problem;
+        refusal != status.reports_problem && !refusal.ok() && !absl::IsUnavailable(refusal)) {
+      spdlog::warn("fabric {}: {}; polling instead", name, std::string(refusal.message()));
+    }
     const std::lock_guard lock(mutex);
     status = std::move(now);
   }
@@ -64,6 +73,7 @@ struct Fabric::Modules {
   Directory directory;
   Routing routing;
   TableBudget table_budget;
+  EventMonitor events;
 
   std::vector<Connection> connections;
 };
@@ -74,6 +84,9 @@ Fabric::Fabric(std::string name, const FabricSettings& settings)
 }
 
 Fabric::~Fabric() {
+  std::promise<void> unsubscribed;
+  Post([&] { events().subscription().Close([&] { unsubscribed.set_value(); }); });
+  unsubscribed.get_future().wait();
   loop_.PostAndWait([this] { modules_.reset(); });
   loop_.Stop();
 }
@@ -105,5 +118,6 @@ SaClient& Fabric::sa() { return modules_->sa; }
 Directory& Fabric::directory() { return modules_->directory; }
 Routing& Fabric::routing() { return modules_->routing; }
 TableBudget& Fabric::table_budget() { return modules_->table_budget; }
+EventMonitor& Fabric::events() { return modules_->events; }
 
 }  // namespace ibfab

@@ -12,6 +12,7 @@
 namespace ibfab {
 
 class Directory;
+class EventMonitor;
 class Routing;
 class TableBudget;
 
@@ -21,6 +22,7 @@ struct FabricStatus {
   LocalPort port;             // The one in use, or last in use.
   absl::Status port_problem;  // Why no port is usable, and what to do about it.
   absl::Status sa_problem;    // SaClient::health.
+  absl::Status reports_problem;  // Subscription::state. Without Reports the daemon polls.
   size_t known_ports = 0;     // In the node directory.
 };
 
@@ -51,6 +53,7 @@ class Fabric {
   Directory& directory();
   Routing& routing();
   TableBudget& table_budget();
+  EventMonitor& events();
 
  private:
   struct Modules;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "daemon/directory/name_map.h"
+#include "daemon/events/settings.h"
 #include "daemon/sa/client.h"
 #include "daemon/scheduler/scheduler.h"
 
@@ -14,6 +15,7 @@ struct FabricSettings {
   SchedulerLimits limits;  // Read only at the start.
   SmKey sm_key{};
   NameMap node_names;
+  EventSettings events;
 };
 
 // A fabric that the admin has named.
