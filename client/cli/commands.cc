@@ -1,4 +1,5 @@
 #include "client/cli/command.h"
+#include "client/cli/event_commands.h"
 #include "client/cli/raw_command.h"
 #include "client/cli/sa_command.h"
 #include "client/cli/status_command.h"
@@ -10,6 +11,7 @@ Commands AllCommands() {
   AddStatusCommand(commands);
   AddSaCommands(commands);
   AddRawCommands(commands);
+  AddEventCommands(commands);
   return commands;
 }
 

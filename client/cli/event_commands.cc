@@ -116,8 +116,10 @@ void PrintWatchResponse(Session& session, const v1::WatchEventsResponse& respons
   if (session.json()) {
     if (response.has_synced()) session.out().Json().Add("type", "synced");
     if (!response.has_gap()) return;
-    session.out().Json().Add("type", "gap").Add(
-        "reason", Word(v1::Gap::Reason_Name(response.gap().reason()), "REASON_"));
+    session.out()
+        .Json()
+        .Add("type", "gap")
+        .Add("reason", Word(v1::Gap::Reason_Name(response.gap().reason()), "REASON_"));
   } else if (response.has_gap()) {
     session.out().Print(response.gap().reason() == v1::Gap::REASON_OTHER_EPOCH
                             ? "-- events may have been missed: the daemon is a new one --\n"
@@ -149,8 +151,8 @@ void DefineWatch(Command& command) {
     absl::Status added =
         AddTargets(session.arguments(), request.mutable_filter()->mutable_targets());
     if (!added.ok()) return added;
-    return RunWatch<v1::WatchEventsResponse>(session, request,
-                                             std::bind_front(PrintWatchResponse, std::ref(session)));
+    return RunWatch<v1::WatchEventsResponse>(
+        session, request, std::bind_front(PrintWatchResponse, std::ref(session)));
   };
 }
 
@@ -182,7 +184,8 @@ void DefineList(Command& command) {
 
 void AddEventCommands(Commands& commands) {
   commands.push_back({"events", "Show what has happened on the fabric", DefineList});
-  commands.push_back({"watch events", "Follow ports, links and the SM as they change", DefineWatch});
+  commands.push_back(
+      {"watch events", "Follow ports, links and the SM as they change", DefineWatch});
 }
 
 }  // namespace ibfab::cli

@@ -35,7 +35,12 @@ void PrintJson(Session& session, const v1::GetStatusResponse& status) {
     line.BeginObject().Add("name", fabric.name());
     AddReadiness(line, fabric);
     if (fabric.has_port()) AddPort(line, fabric.port());
-    line.Add("known_ports", fabric.known_ports()).EndObject();
+    line.Add("known_ports", fabric.known_ports()).Add("events", fabric.events());
+    if (fabric.has_events_problem()) {
+      line.Add("events_reason", fabric.events_problem().reason());
+      line.Add("events_error", fabric.events_problem().message());
+    }
+    line.EndObject();
   }
   line.EndArray().BeginArray("ports");
   for (const v1::HostPort& port : status.ports()) {
@@ -61,6 +66,9 @@ void PrintForPeople(Session& session, const v1::GetStatusResponse& status) {
         fabric.has_problem() ? " is not ready: " + fabric.problem().message()
                              : absl::StrCat(" is ready through ", fabric.port().name(), ", with ",
                                             fabric.known_ports(), " ports known"));
+    if (fabric.has_events_problem()) {
+      say("  It is polling for changes, because ", fabric.events_problem().message());
+    }
   }
   if (!status.ports().empty()) say("");
   Table table(out, {{"PORT"},

@@ -8,15 +8,6 @@
 namespace ibfab {
 namespace {
 
-std::string KeyOf(absl::string_view text) {
-  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
-}
-
-absl::string_view HostOf(absl::string_view key) {
-  const bool managed_switch = absl::ConsumePrefix(&key, "mf0;");
-  return key.substr(0, key.find(managed_switch ? ':' : ' '));
-}
-
 template <typename Map, typename Key>
 NodeMap::Ports Lookup(const Map& map, const Key& key) {
   const auto found = map.find(key);
@@ -24,6 +15,15 @@ NodeMap::Ports Lookup(const Map& map, const Key& key) {
 }
 
 }  // namespace
+
+std::string NameKey(absl::string_view text) {
+  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+}
+
+absl::string_view HostOfKey(absl::string_view key) {
+  const bool managed_switch = absl::ConsumePrefix(&key, "mf0;");
+  return key.substr(0, key.find(managed_switch ? ':' : ' '));
+}
 
 NodeMap::NodeMap(std::vector<Port> ports) : ports_(std::move(ports)) {
   std::stable_sort(ports_.begin(), ports_.end(),
@@ -38,9 +38,9 @@ NodeMap::NodeMap(std::vector<Port> ports) : ports_(std::move(ports)) {
     const auto add = [&port](List& list) {
       if (list.empty() || list.back() != &port) list.push_back(&port);
     };
-    for (const std::string& key : {KeyOf(port.name), KeyOf(port.description)}) {
+    for (const std::string& key : {NameKey(port.name), NameKey(port.description)}) {
       add(by_name_[key]);
-      add(by_host_[HostOf(key)]);
+      add(by_host_[HostOfKey(key)]);
     }
   }
 }
@@ -53,11 +53,11 @@ const Port* NodeMap::ByPortGuid(Guid guid) const {
 NodeMap::Ports NodeMap::ByNodeGuid(Guid guid) const { return Lookup(by_node_guid_, guid); }
 
 NodeMap::Ports NodeMap::ByName(absl::string_view name_or_description) const {
-  return Lookup(by_name_, KeyOf(name_or_description));
+  return Lookup(by_name_, NameKey(name_or_description));
 }
 
 NodeMap::Ports NodeMap::ByHost(absl::string_view host) const {
-  return Lookup(by_host_, KeyOf(host));
+  return Lookup(by_host_, NameKey(host));
 }
 
 }  // namespace ibfab

@@ -27,6 +27,10 @@ struct Port {
   std::string name;         // From the name map, else the description. Safe to print.
 };
 
+// The form in which names are compared, and the host name within one (see NodeMap::ByHost).
+std::string NameKey(absl::string_view text);
+absl::string_view HostOfKey(absl::string_view key);
+
 // The ports of a subnet at one moment. Immutable, so any thread may read it.
 class NodeMap {
  public:

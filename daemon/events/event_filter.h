@@ -1,8 +1,8 @@
 #pragma once
 
 #include <bitset>
-#include <vector>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "daemon/directory/target.h"

@@ -128,7 +128,7 @@ void Subscription::Subscribe() {
     step_timer_.After(refused ? kRefusedInterval : kStepInterval);
     if (!refused) return SetState(reply.ok() ? absl::OkStatus() : Waiting());
     requested_ = false;
-    SetState(Fail(kSaStatus, absl::StrCat("cannot subscribe: ", reply.status().message()),
+    SetState(Fail(kSaStatus, absl::StrCat("asked for Reports, ", reply.status().message()),
                   MadStatusOf(reply.status())));
   });
 }

@@ -19,11 +19,11 @@ class TableBudget;
 struct FabricStatus {
   bool ready() const { return port_problem.ok() && sa_problem.ok(); }
 
-  LocalPort port;             // The one in use, or last in use.
-  absl::Status port_problem;  // Why no port is usable, and what to do about it.
-  absl::Status sa_problem;    // SaClient::health.
+  LocalPort port;                // The one in use, or last in use.
+  absl::Status port_problem;     // Why no port is usable, and what to do about it.
+  absl::Status sa_problem;       // SaClient::health.
   absl::Status reports_problem;  // Subscription::state. Without Reports the daemon polls.
-  size_t known_ports = 0;     // In the node directory.
+  size_t known_ports = 0;        // In the node directory.
 };
 
 // One subnet: a thread, the local port in use, and the modules that work through it.

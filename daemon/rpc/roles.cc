@@ -19,6 +19,8 @@ constexpr std::pair<absl::string_view, Role> kRoles[] = {
     {"ibfab.v1.MadService.GetMads", Role::kAdmin},
     {"ibfab.v1.SaService.QuerySa", Role::kReader},
     {"ibfab.v1.SaService.RawSa", Role::kAdmin},
+    {"ibfab.v1.EventService.ListEvents", Role::kReader},
+    {"ibfab.v1.EventService.WatchEvents", Role::kReader},
     {"ibfab.v1.StatusService.GetStatus", Role::kReader},
 };
 

@@ -1,5 +1,6 @@
 #include "daemon/rpc/services.h"
 
+#include "daemon/rpc/event_service.h"
 #include "daemon/rpc/health_service.h"
 #include "daemon/rpc/mad_service.h"
 #include "daemon/rpc/reflection_service.h"
@@ -11,6 +12,7 @@ void AddServices(Router& router, const Backends& backends) {
   AddHealthService(router, backends.fabrics);
   AddReflectionService(router);
   AddStatusService(router, backends.fabrics);
+  AddEventService(router);
   AddMadService(router);
 }
 

@@ -36,6 +36,10 @@ void Describe(const Fabric& fabric, v1::FabricState* out) {
   }
   if (!status.port.device.empty()) Describe({status.port, fabric.name()}, out->mutable_port());
   out->set_known_ports(status.known_ports);
+  const absl::Status& reports = status.reports_problem;
+  const bool waiting = !status.ready() || absl::IsUnavailable(reports);
+  out->set_events(waiting ? "waiting" : reports.ok() ? "subscribed" : "polling");
+  if (!waiting && !reports.ok()) ToProto(reports, *out->mutable_events_problem());
 }
 
 void GetStatus(StatusCall call, const Fabrics& fabrics, Instant started) {

@@ -10,11 +10,9 @@ namespace {
 
 absl::string_view NameOf(EventType type) {
   constexpr absl::string_view kNames[] = {
-      "port_up",       "port_down",     "lid_changed", "description_changed",
-      "capabilities",  "link_up",       "link_down",   "link_trap",
-      "group_created", "group_deleted", "sm_changed",  "sa_up",
-      "sa_down",       "local_up",      "local_down",  "local_changed",
-      "trap"};
+      "port_up",   "port_down", "lid_changed",   "description_changed", "capabilities", "link_up",
+      "link_down", "link_trap", "group_created", "group_deleted",       "sm_changed",   "sa_up",
+      "sa_down",   "local_up",  "local_down",    "local_changed",       "trap"};
   return kNames[static_cast<int>(type) - 1];
 }
 
@@ -28,7 +26,8 @@ EventRig::EventRig(uint32_t seed, absl::Status claim_result) : Rig(8, 2, seed) {
   links.insert({{9, 21, 10, 1}, {9, 22, 10, 2}});
   AddTables();
   on_other = [this](const FakeWire::Packet& packet) { OnOther(packet); };
-  routing_changed_ = routing.changed.Connect([this] { ++(routing.settled() ? settles : disturbs); });
+  routing_changed_ =
+      routing.changed.Connect([this] { ++(routing.settled() ? settles : disturbs); });
 
   monitor.emplace(timeline, scheduler, sa, port, directory, routing, EventSettings());
   RunUntil([this] { return monitor->ready(); });
@@ -40,7 +39,7 @@ void EventRig::AddTables() {
     sm_info_record::kLid.Set(record, sm_lid);
     sm_info_record::kGuid.Set(record, Raw(GidOf(Lid(sm_lid)).guid));
     sm_info_record::kActivity.Set(record, activity);
-    return std::vector{record};
+    return std::vector<Record>{record};
   };
   tables[inform_info_record::kAttribute] = [this](const Mad&) {
     std::vector<Record> records;

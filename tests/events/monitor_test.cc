@@ -99,8 +99,8 @@ TEST(MonitorTest, TellsOfACableThatWasMoved) {
   rig.links.erase(kUplink);
   rig.links.insert({9, 21, 10, 7});
   rig.RunFor(31s);
-  EXPECT_THAT(rig.NewEvents(), ElementsAre("link_down switch1:21 switch2:1 1",
-                                           "link_up switch1:21 switch2:7 0"));
+  EXPECT_THAT(rig.NewEvents(),
+              ElementsAre("link_down switch1:21 switch2:1 1", "link_up switch1:21 switch2:7 0"));
 }
 
 TEST(MonitorTest, FindsUnreportedChangesSoonAfterTheSweep) {
@@ -219,17 +219,17 @@ TEST(MonitorTest, EventsAddUpToTheFabricWhateverIsLostOrRepeated) {
     for (uint64_t revision = 0; revision < rig.monitor->log().last(); ++revision) {
       const Event& event = rig.monitor->log().After(revision);
       if (event.type == EventType::kPortDown) {
-ASSERT_TRUE(ports_down.insert(event.port->gid).second);
-}
+        ASSERT_TRUE(ports_down.insert(event.port->gid).second);
+      }
       if (event.type == EventType::kLinkDown) {
-ASSERT_TRUE(links_down.insert(event.port->gid).second);
-}
+        ASSERT_TRUE(links_down.insert(event.port->gid).second);
+      }
       if (event.type == EventType::kPortUp) {
-ASSERT_EQ(ports_down.erase(event.port->gid), 1);
-}
+        ASSERT_EQ(ports_down.erase(event.port->gid), 1);
+      }
       if (event.type == EventType::kLinkUp) {
-ASSERT_EQ(links_down.erase(event.port->gid), 1);
-}
+        ASSERT_EQ(links_down.erase(event.port->gid), 1);
+      }
       ASSERT_NE(event.type, EventType::kSmChanged);
     }
     EXPECT_EQ(ports_down, expected);
