@@ -146,7 +146,7 @@ class LabTest(unittest.TestCase):
 class FixtureTest(harness.DaemonTest):
     def test_a_second_daemon_runs_on_another_host_and_restarts(self):
         second = self.start_daemon(name="second", host="node0005")
-        self.assertIn(self.lab.node("node0005")["port_guid"], second.run("--json", "status").stdout)
+        self.assertEqual(second.ibfab("status")[0]["ports"][0]["lid"], 5)
         self.assertEqual(second.stop(), 0)
         second.run("status", status=3)
         self.ibfab("status")
