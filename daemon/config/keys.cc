@@ -114,6 +114,9 @@ Keys KeysOf(Config& config) {
 // clang-format on
 
 absl::Status Validate(const Config& config) {
+  if (config.server.patience == Duration::zero()) {
+    return absl::InvalidArgumentError("server.patience must be above 0");
+  }
   const TlsSettings& tls = config.tls;
   if (!tls.listen.empty()) {
     if (const auto address = ParseTcpAddress(tls.listen); !address.ok()) {

@@ -1,7 +1,6 @@
 #include "daemon/rpc/router.h"
 
 #include "common/api/api.h"
-#include "daemon/rpc/roles.h"
 #include "google/protobuf/message.h"
 
 namespace ibfab::rpc {
@@ -12,7 +11,7 @@ void Router::AddRoute(const google::protobuf::Message& request,
   const auto& first = MethodOf(*request.GetDescriptor());
   const auto& method = name.empty() ? first : *first.service()->FindMethodByName(name);
   GOOGLE_CHECK(method.output_type() == response.GetDescriptor()) << method.full_name();
-  routes_[PathOf(method)] = {&method, &request, &response, RoleNeededFor(method.full_name()),
+  routes_[PathOf(method)] = {&method, &request, &response, roles_(method.full_name()),
                              std::move(start)};
   services_.try_emplace(method.service()->full_name(), false);
 }

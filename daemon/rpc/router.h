@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "daemon/rpc/call.h"
+#include "daemon/rpc/roles.h"
 
 namespace google::protobuf {
 class MethodDescriptor;
@@ -31,6 +32,9 @@ class Router {
   };
   using RefusalObserver =
       std::function<void(const Caller&, const Route&, const absl::Status& refusal)>;
+
+  using RoleTable = std::optional<Role> (*)(absl::string_view method);
+  explicit Router(RoleTable roles = RoleNeededFor) : roles_(roles) {}
 
   // Builds J(call, fabric, arguments...) on the loop of the fabric that the request names.
   template <typename J, typename... Arguments>
@@ -91,6 +95,7 @@ class Router {
                 const std::string& name, std::function<std::unique_ptr<Job>(UntypedCall)> start);
   void FollowSa(const google::protobuf::Message& request);
 
+  RoleTable roles_;
   std::map<std::string, Route> routes_;
   std::map<std::string, bool> services_;
   RefusalObserver refusal_observer_;
