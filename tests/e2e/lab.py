@@ -179,6 +179,12 @@ class Lab:
     def stream(self, *command: Argument, **how: Any) -> Stream:
         return Stream(self.spawn(*command, stdout=subprocess.PIPE, **how))
 
+    def start_ibacm(self, *options: str) -> subprocess.Popen[str]:
+        """Starts ibacm with these lines of ibacm_opts.cfg, and waits until it answers."""
+        process = self.spawn("ibacm", *options)
+        wait_until(lambda: self.run("ib_acme", "-e", status=None).stdout.count("mlx5_0"), "ibacm")
+        return process
+
     def programs(self) -> list[subprocess.Popen[str]]:
         """Those that were started from here and still run."""
         return [process for process in self._started if process.poll() is None]

@@ -98,7 +98,11 @@ absl::Status Lab::FillFolder(bool other_users) {
   if (access((folder_ / kPreload).c_str(), X_OK) != 0) {
     return SystemError(absl::StrCat("cannot load ", kPreload, " from ", folder_.string()));
   }
-  for (const Path& program : {self, built / "../../daemon/ibfabd", built / "../../client/ibfab"}) {
+  fs::create_symlink(built / "preload/libibfab-verbs.so", folder_ / "libibfab-verbs.so");
+  fs::create_symlink(UnpackedPrograms(), folder_ / "programs");
+  for (const Path& program :
+       {self, built / "ibacm", UnpackedPrograms() / "bin/ib_acme", UnpackedPrograms() / "bin/ibis",
+        built / "../../daemon/ibfabd", built / "../../client/ibfab"}) {
     const Path link = folder_ / "bin" / program.filename();
     if (other_users) {
       fs::copy_file(program, link, error);  // The build tree may be closed to them.

@@ -41,6 +41,8 @@ Path Views::Add(const std::string& name, std::vector<Adapter> adapters) {
   const auto [view, added] = views_.emplace(name, std::move(adapters));
   if (!added) return root;
   Write(root / "sys/class/infiniband_mad/abi_version", "5");
+  for (const char* own : {"run", "var/cache/ibutils"})
+    std::filesystem::create_directories(root / own);
   int umad = 0;
   for (Adapter& adapter : view->second) {
     adapter.umad = umad++;

@@ -1,6 +1,7 @@
 // The libc calls through which a program meets InfiniBand devices. Paths under
 // /sys/class/infiniband* and /dev/infiniband lead into the lab's folder, so that the machine's own
-// devices are out of reach, and umad files are served by UmadFile.
+// devices are out of reach, and umad files are served by UmadFile. So do the paths that ibacm and
+// ibis have built in.
 
 // libc's headers would define some of these functions inline.
 #undef _FORTIFY_SOURCE
@@ -13,14 +14,17 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -28,10 +32,10 @@
 #include "tests/lab/preload/umad_file.h"
 
 // The definition that ours hides.
-#define NEXT(name)                                                                       \
-  [] {                                                                                   \
-    static const auto next = reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name)); \
-    return next;                                                                         \
+#define NEXT(name)                                                                         \
+  [] {                                                                                     \
+    static const auto next = reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name)); \
+    return next;                                                                           \
   }()
 
 namespace ibfab::lab {
@@ -44,19 +48,24 @@ UmadFile* FileOf(int fd) {
   return fd >= 0 && fd < kMaxDescriptors ? files[fd].load(std::memory_order_acquire) : nullptr;
 }
 
+constexpr std::string_view kMovedPaths[] = {"/sys/class/infiniband", "/dev/infiniband",
+                                            "/run/ibacm", "/var/cache/ibutils"};
+
 // A path as the lab shows it.
 class Path {
  public:
   explicit Path(const char* path) : given_(path) {
     const std::string_view text = path == nullptr ? "" : path;
-    if (!text.starts_with("/sys/class/infiniband") && !text.starts_with("/dev/infiniband")) return;
+    if (std::ranges::none_of(kMovedPaths, [&](auto start) { return text.starts_with(start); }))
+      return;
     const char* view = std::getenv(kViewVariable);
     moved_ = std::string(view == nullptr ? "/nonexistent" : view) + path;
   }
 
   const char* c_str() const { return moved_.empty() ? given_ : moved_.c_str(); }
+  bool moved() const { return !moved_.empty(); }
   bool is_node(std::string_view kind) const {
-    return !moved_.empty() && std::string_view(given_).starts_with(kind);
+    return moved() && std::string_view(given_).starts_with(kind);
   }
 
  private:
@@ -112,6 +121,20 @@ int Open(int folder, const char* name, int flags, mode_t mode) {
   const bool is_issm = path.is_node("/dev/infiniband/issm");
   if (fd < 0 || !(is_issm || path.is_node("/dev/infiniband/umad"))) return fd;
   return OpenNode(fd, is_issm, flags);
+}
+
+// Calls bind or connect, with a Unix socket's path as the lab shows it.
+int AtAddress(int (*call)(int, const sockaddr*, socklen_t), int fd, const sockaddr* address,
+              socklen_t size) {
+  sockaddr_un local = {};
+  if (address != nullptr && size <= sizeof(local)) std::memcpy(&local, address, size);
+  if (local.sun_family != AF_UNIX) return call(fd, address, size);
+  const std::string given(local.sun_path, strnlen(local.sun_path, sizeof(local.sun_path)));
+  const Path path(given.c_str());
+  if (!path.moved()) return call(fd, address, size);
+  if (std::strlen(path.c_str()) >= sizeof(local.sun_path)) return WithErrno(-ENAMETOOLONG);
+  std::snprintf(local.sun_path, sizeof(local.sun_path), "%s", path.c_str());
+  return call(fd, reinterpret_cast<sockaddr*>(&local), sizeof(local));
 }
 
 }  // namespace
@@ -173,6 +196,16 @@ int socket(int domain, int type, int protocol) noexcept {
   return NEXT(socket)(domain, type, protocol);
 }
 
+int bind(int fd, const sockaddr* address, socklen_t size) noexcept {
+  return ibfab::lab::AtAddress(NEXT(bind), fd, address, size);
+}
+int connect(int fd, const sockaddr* address, socklen_t size) {
+  return ibfab::lab::AtAddress(NEXT(connect), fd, address, size);
+}
+int unlink(const char* path) noexcept { return NEXT(unlink)(Path(path).c_str()); }
+int symlink(const char* target, const char* path) noexcept {
+  return NEXT(symlink)(target, Path(path).c_str());
+}
 FILE* fopen(const char* path, const char* mode) { return NEXT(fopen)(Path(path).c_str(), mode); }
 DIR* opendir(const char* path) { return NEXT(opendir)(Path(path).c_str()); }
 int scandir(const char* path, dirent*** names, int (*filter)(const dirent*),
