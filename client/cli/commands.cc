@@ -1,5 +1,6 @@
 #include "client/cli/command.h"
 #include "client/cli/event_commands.h"
+#include "client/cli/path_commands.h"
 #include "client/cli/raw_command.h"
 #include "client/cli/sa_command.h"
 #include "client/cli/status_command.h"
@@ -9,9 +10,12 @@ namespace ibfab::cli {
 Commands AllCommands() {
   Commands commands;
   AddStatusCommand(commands);
+  AddPathCommand(commands);
   AddSaCommands(commands);
   AddRawCommands(commands);
   AddEventCommands(commands);
+  AddWatchPathsCommand(commands);
+  AddCacheCommands(commands);
   return commands;
 }
 

@@ -100,6 +100,13 @@ Keys KeysOf(Config& config) {
   keys.Add("events.reconcile_interval", &events.reconcile_interval, "The longest time between comparisons with the SA's tables");
   keys.Add("events.sm_quiet_time", &events.sm_quiet_time, "How long the SM must be idle for its sweep to count as over");
 
+  PathSettings& paths = config.fabric.paths;
+  keys.Add("paths.max_age", &paths.max_age, "The oldest cached path that is served");
+  keys.Add("paths.no_path_max_age", &paths.no_path_max_age, "The same, for the answer that there is no path");
+  keys.Add("paths.cache_bytes", &paths.cache_bytes, 1 << 16, 1ULL << 40, "Memory for each fabric's path cache");
+  keys.Add("paths.background_percent", &paths.background_percent, 0, 100, "The share of the SA's time for refreshing paths");
+  keys.Add("paths.sa_paths_per_second", &paths.sa_paths_per_second, 100, 1'000'000'000, "The most path records that the SA is asked for");
+
   SchedulerLimits& limits = config.fabric.limits;
   keys.Add("limits.sa_requests", &limits.sa_requests, 1, 16, "Single-reply SA requests in flight").NeedsRestart();
   keys.Add("limits.transfers", &limits.transfers, 1, 16, "SA tables in flight").NeedsRestart();
@@ -132,6 +139,9 @@ absl::Status Validate(const Config& config) {
     if (auto status = CheckTlsFiles(tls); !status.ok()) return status;
   }
   if (auto status = config.fabric.events.Validate(); !status.ok()) return status;
+  if (config.fabric.paths.max_age < 1s || config.fabric.paths.max_age > 24h) {
+    return absl::InvalidArgumentError("paths.max_age must be from 1s to 24h");
+  }
   return config.fabric.limits.Validate();
 }
 

@@ -9,6 +9,7 @@
 #include "daemon/directory/directory.h"
 #include "daemon/events/monitor.h"
 #include "daemon/fabric/port_keeper.h"
+#include "daemon/paths/resolver.h"
 #include "daemon/records/table_reader.h"
 
 namespace ibfab {
@@ -21,6 +22,7 @@ struct Fabric::Modules {
         keeper(loop, scheduler, port),
         sa(loop.timeline(), scheduler, port, settings.sm_key),
         directory(loop.timeline(), sa, port, settings.node_names),
+        paths(loop.timeline(), port, sa, directory, routing, settings.paths),
         events(loop.timeline(), scheduler, sa, port, directory, routing, settings.events) {
     connections = {
         keeper.changed.Connect([this] { PublishStatus(); }),
@@ -33,6 +35,7 @@ struct Fabric::Modules {
   void Configure(FabricSettings settings) {
     sa.SetKey(settings.sm_key);
     events.Configure(settings.events);
+    paths.Configure(settings.paths);
     directory.SetNames(std::move(settings.node_names));
   }
 
@@ -72,6 +75,7 @@ struct Fabric::Modules {
   SaClient sa;
   Directory directory;
   Routing routing;
+  PathResolver paths;
   TableBudget table_budget;
   EventMonitor events;
 
@@ -117,6 +121,7 @@ Scheduler& Fabric::scheduler() { return modules_->scheduler; }
 SaClient& Fabric::sa() { return modules_->sa; }
 Directory& Fabric::directory() { return modules_->directory; }
 Routing& Fabric::routing() { return modules_->routing; }
+PathResolver& Fabric::paths() { return modules_->paths; }
 TableBudget& Fabric::table_budget() { return modules_->table_budget; }
 EventMonitor& Fabric::events() { return modules_->events; }
 

@@ -13,6 +13,7 @@ namespace ibfab {
 
 class Directory;
 class EventMonitor;
+class PathResolver;
 class Routing;
 class TableBudget;
 
@@ -52,6 +53,7 @@ class Fabric {
   SaClient& sa();
   Directory& directory();
   Routing& routing();
+  PathResolver& paths();
   TableBudget& table_budget();
   EventMonitor& events();
 

@@ -5,6 +5,7 @@
 
 #include "daemon/directory/name_map.h"
 #include "daemon/events/settings.h"
+#include "daemon/paths/settings.h"
 #include "daemon/sa/client.h"
 #include "daemon/scheduler/scheduler.h"
 
@@ -16,6 +17,7 @@ struct FabricSettings {
   SmKey sm_key{};
   NameMap node_names;
   EventSettings events;
+  PathSettings paths;
 };
 
 // A fabric that the admin has named.

@@ -3,6 +3,7 @@
 #include "daemon/rpc/event_service.h"
 #include "daemon/rpc/health_service.h"
 #include "daemon/rpc/mad_service.h"
+#include "daemon/rpc/path_service.h"
 #include "daemon/rpc/reflection_service.h"
 #include "daemon/rpc/status_service.h"
 
@@ -12,6 +13,7 @@ void AddServices(Router& router, const Backends& backends) {
   AddHealthService(router, backends.fabrics);
   AddReflectionService(router);
   AddStatusService(router, backends.fabrics);
+  AddPathServices(router);
   AddEventService(router);
   AddMadService(router);
 }
