@@ -9,6 +9,7 @@
 
 #include "common/api/api.h"
 #include "common/text.h"
+#include "daemon/audit/audit_file.h"
 #include "daemon/config/command_line.h"
 #include "daemon/fabric/fabrics.h"
 #include "daemon/rpc/server.h"
@@ -71,9 +72,11 @@ int Serve(const ConfigSources& sources, const std::shared_ptr<const Config>& con
   auto socket = rpc::UnixSocket::Listen(config->server.socket);
   if (!socket.ok()) return Refuse(kCannotRun, socket.status());
 
+  // Before the fabrics, which note the outcomes of unfinished writes as they end.
+  AuditFile audit(config->state_dir + "/" + kAuditFileName);
   Fabrics fabrics(config->fabrics, config->fabric);
   rpc::Router router;
-  rpc::AddServices(router, {.fabrics = fabrics});
+  rpc::AddServices(router, {.fabrics = fabrics, .audit = audit});
   const auto server = rpc::Server::Start(*std::move(socket), router, fabrics, config);
   if (!server.ok()) return Refuse(kCannotRun, server.status());
   spdlog::info("ibfabd {} serves on unix:{}{}{}", kVersion, Printable(config->server.socket),

@@ -3,14 +3,16 @@
 #include "daemon/rpc/router.h"
 
 namespace ibfab {
+class AuditFile;
 class Fabrics;
-}
+}  // namespace ibfab
 
 namespace ibfab::rpc {
 
 // What handlers work on. All of it outlives the server.
 struct Backends {
   Fabrics& fabrics;
+  AuditFile& audit;
 };
 
 // Adds every service of the daemon.
