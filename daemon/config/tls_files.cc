@@ -44,4 +44,17 @@ absl::Status CheckTlsFiles(const TlsSettings& tls) {
   return absl::OkStatus();
 }
 
+bool HasExpired(absl::string_view certificate) {
+  // Parsing costs more than a whole call, and one client's calls tend to come together.
+  thread_local std::string last_text;
+  thread_local std::unique_ptr<X509, decltype(&X509_free)> last(nullptr, X509_free);
+  if (certificate != last_text) {
+    last_text = std::string(certificate);
+    BIO* text = BIO_new_mem_buf(certificate.data(), static_cast<int>(certificate.size()));
+    last.reset(PEM_read_bio_X509(text, nullptr, nullptr, nullptr));
+    BIO_free(text);
+  }
+  return last == nullptr || X509_cmp_current_time(X509_get0_notAfter(last.get())) <= 0;
+}
+
 }  // namespace ibfab

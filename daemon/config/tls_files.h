@@ -9,4 +9,7 @@ namespace ibfab {
 // gRPC would start with bad files and only fail each handshake.
 absl::Status CheckTlsFiles(const TlsSettings& tls);
 
+// Also true if `certificate` is not one in PEM form. Thread-safe.
+bool HasExpired(absl::string_view certificate);
+
 }  // namespace ibfab

@@ -15,6 +15,7 @@ absl::string_view ToString(Role role) {
 
 std::string ToString(const Caller& caller) {
   if (caller.uid) return absl::StrCat("uid ", *caller.uid, " (pid ", caller.pid.value_or(0), ")");
+  if (caller.identities.empty()) return "an expired or nameless certificate";
   return absl::StrCat("certificate ", Quoted(absl::StrJoin(caller.identities, ", ")));
 }
 

@@ -17,6 +17,7 @@
 #include "common/api/api.h"
 #include "common/text.h"
 #include "daemon/config/config.h"
+#include "daemon/config/tls_files.h"
 #include "daemon/rpc/roles.h"
 #include "daemon/rpc/server_call.h"
 #include "google/protobuf/descriptor.h"
@@ -37,10 +38,19 @@ Admission IdentifyLocal(const UnixSocket& socket, const grpc::ServerContext& con
   return {std::move(caller), client};
 }
 
+// A client may resume a TLS session, again and again, without its certificate being checked anew.
+bool ResumedAfterExpiry(const grpc::AuthContext& auth) {
+  const auto resumed = auth.FindPropertyValues(GRPC_SSL_SESSION_REUSED_PROPERTY);
+  if (resumed.empty() || resumed[0] != "true") return false;
+  const auto pem = auth.FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME);
+  return pem.empty() || HasExpired({pem[0].data(), pem[0].size()});
+}
+
 Admission IdentifyRemote(const grpc::ServerContext& context) {
   auto caller = std::make_shared<Caller>();
   caller->address = context.peer();
-  if (const auto auth = context.auth_context(); auth != nullptr && auth->IsPeerAuthenticated()) {
+  const auto auth = context.auth_context();
+  if (auth != nullptr && auth->IsPeerAuthenticated() && !ResumedAfterExpiry(*auth)) {
     for (const grpc::string_ref& name : auth->GetPeerIdentity()) {
       caller->identities.emplace_back(name.data(), name.size());
     }
