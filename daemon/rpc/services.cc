@@ -1,10 +1,12 @@
 #include "daemon/rpc/services.h"
 
+#include "daemon/audit/audit_file.h"
 #include "daemon/rpc/event_service.h"
 #include "daemon/rpc/health_service.h"
 #include "daemon/rpc/mad_service.h"
 #include "daemon/rpc/path_service.h"
 #include "daemon/rpc/reflection_service.h"
+#include "daemon/rpc/sa_service.h"
 #include "daemon/rpc/status_service.h"
 
 namespace ibfab::rpc {
@@ -15,6 +17,7 @@ void AddServices(Router& router, const Backends& backends) {
   AddStatusService(router, backends.fabrics);
   AddPathServices(router);
   AddEventService(router);
+  AddSaService(router, backends.audit);
   AddMadService(router);
 }
 

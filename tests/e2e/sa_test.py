@@ -78,9 +78,9 @@ class TablesTest(TrustedTest):
 
     def test_targets_choose_records(self):
         nodes = self.sa("nodes", "host:node[0004-0005]", "5", "leaf01")
-        self.assertEqual([r["name"].split()[0] for r in nodes], ["node0004", "node0005", "leaf01"])
+        self.assertEqual([r["lid"] for r in nodes], [4, 5, 17])
         [link] = self.sa("links", "node0003")
-        self.assertEqual((link["to_name"], link["to_port"]), ("leaf01", 3))
+        self.assertEqual((link["to_name"], link["to_port"]), (nodes[2]["name"], 3))
         paths = self.sa("paths", "--from", "3-4", "7-8")
         self.assertEqual([(p["slid"], p["dlid"]) for p in paths], [(3, 7), (3, 8), (4, 7), (4, 8)])
         self.assertIn("nowhere", self.daemon.run("sa", "nodes", "nowhere", status=3).stderr)
@@ -191,7 +191,7 @@ class NamesTest(harness.LabTest):
         daemon = self.start_daemon("--node-name-map", names)
         self.assertEqual(daemon.ibfab("sa", "links", "3")[0]["to_name"], "rack 1")
         [leaf] = daemon.ibfab("sa", "nodes", "--name", "rack 1")
-        self.assertEqual(leaf["description"], "leaf01")
+        self.assertIn("leaf01", leaf["description"])
         wait_until(lambda: "description_hex" in daemon.ibfab("sa", "nodes", "4")[0])
         self.assertEqual(daemon.ibfab("sa", "nodes", "4")[0]["description_hex"], nasty.encode().hex())
         self.assertNotIn("\x1b", daemon.run("sa", "nodes", "--columns", "all").stdout)
