@@ -1,4 +1,6 @@
+#include "client/cli/audit_command.h"
 #include "client/cli/command.h"
+#include "client/cli/cr_command.h"
 #include "client/cli/event_commands.h"
 #include "client/cli/path_commands.h"
 #include "client/cli/raw_command.h"
@@ -12,6 +14,9 @@ Commands AllCommands() {
   AddStatusCommand(commands);
   AddPathCommand(commands);
   AddSaCommands(commands);
+  AddCrReadCommands(commands);
+  AddCrWriteCommand(commands);
+  AddAuditCommand(commands);
   AddRawCommands(commands);
   AddEventCommands(commands);
   AddWatchPathsCommand(commands);

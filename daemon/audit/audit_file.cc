@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <future>
 #include <system_error>
 #include <utility>
 
@@ -126,9 +127,11 @@ void AuditFile::NoteRefusal(std::string line) {
   Keep(std::move(line));
 }
 
-absl::Status AuditFile::health() const {
-  const std::lock_guard lock(mutex_);
-  return health_;
+void AuditFile::AwaitNotes() {
+  std::promise<void> flushed;
+  const std::future<void> waiter = flushed.get_future();
+  Commit("", [flushed = std::move(flushed)](const absl::Status&) mutable { flushed.set_value(); });
+  waiter.wait();
 }
 
 void AuditFile::Keep(std::string lines) {
@@ -186,7 +189,8 @@ void AuditFile::Flush(std::unique_lock<std::mutex>& lock) {
   }
   absl::string_view rest = text;
   absl::Status status;
-  if (!Append(path_, rest)) status = CannotWrite(path_, std::generic_category().message(errno));
+  if (!rest.empty() && !Append(path_, rest))
+    status = CannotWrite(path_, std::generic_category().message(errno));
 
   // Notes are kept from the first line that is not whole on the disk.
   size_t safe = absl::string_view(text).substr(0, text.size() - rest.size()).rfind('\n') + 1;
@@ -204,7 +208,7 @@ void AuditFile::Flush(std::unique_lock<std::mutex>& lock) {
     omitted_ += omitted;
     FlushBy(Instant::clock::now() + kRetryDelay);
   }
-  const bool changed = std::exchange(health_, status) != status;
+  const bool changed = !text.empty() && std::exchange(health_, status) != status;
   lock.unlock();
 
   if (changed && status.ok()) spdlog::info("the audit log can be written again");

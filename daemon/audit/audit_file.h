@@ -34,10 +34,10 @@ class AuditFile : public AuditLog {
   void Note(std::string lines) override;
   void NoteRefusal(std::string line) override;
 
-  const std::string& path() const { return path_; }
+  // Waits until earlier notes are in the file, or cannot be put there.
+  void AwaitNotes();
 
-  // How the last flush went.
-  absl::Status health() const;
+  const std::string& path() const { return path_; }
 
  private:
   struct Entry {
@@ -52,7 +52,7 @@ class AuditFile : public AuditLog {
 
   const std::string path_;
   const AuditLimits limits_;
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<Entry> waiting_;
   size_t waiting_bytes_ = 0;

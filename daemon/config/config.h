@@ -47,6 +47,7 @@ struct Config {
   std::string file;  // Empty if none was read.
   std::string state_dir;
   std::string log_level = "info";
+  bool allow_cr_writes = false;
   ServerSettings server;
   TlsSettings tls;
   AccessSettings access;

@@ -20,18 +20,21 @@
 namespace ibfab {
 namespace {
 
-absl::StatusOr<SmKey> ReadSmKey(const std::string& path) {
+template <typename KeyType>
+absl::StatusOr<KeyType> ReadKey(const std::string& path) {
   const auto key = ReadKeyFile(path);
   if (!key.ok()) return key.status();
-  return SmKey{*key};
+  return KeyType{*key};
 }
 
-absl::StatusOr<NameMap> ReadNameMap(const std::string& path) {
-  const auto text = ReadTextFile(path);
+// Reads a file with `read` and parses it with `parse`. Errors name the path.
+template <auto read, auto parse>
+decltype(parse("")) ReadAs(const std::string& path) {
+  const auto text = read(path);
   if (!text.ok()) return text.status();
-  auto names = ParseNameMap(*text);
-  if (names.ok()) return names;
-  return absl::InvalidArgumentError(absl::StrCat(Printable(path), ": ", names.status().message()));
+  auto parsed = parse(*text);
+  if (parsed.ok()) return parsed;
+  return absl::InvalidArgumentError(absl::StrCat(Printable(path), ": ", parsed.status().message()));
 }
 
 absl::StatusOr<std::string> ParseLogLevel(absl::string_view text) {
@@ -71,8 +74,8 @@ Keys KeysOf(Config& config) {
   Keys keys;
   keys.Add("state_dir", &config.state_dir, "Where the audit log is kept").Path().Flag("state-dir", "DIR").NeedsRestart();
   keys.Custom("log_level", "debug, info, warning or error", [&](auto text) { return Store(ParseLogLevel(text), &config.log_level); }).Flag("log-level", "LEVEL");
-  keys.File("node_name_map", &config.fabric.node_names, ReadNameMap, "Names for node GUIDs, as in infiniband-diags").Flag("node-name-map", "FILE");
-  keys.File("sm_key_file", &config.fabric.sm_key, ReadSmKey, "A private file with the SA's trusted SM_Key").Flag("sm-key-file", "FILE");
+  keys.File("node_name_map", &config.fabric.node_names, ReadAs<ReadTextFile, ParseNameMap>, "Names for node GUIDs, as in infiniband-diags").Flag("node-name-map", "FILE");
+  keys.File("sm_key_file", &config.fabric.sm_key, ReadKey<SmKey>, "A private file with the SA's trusted SM_Key").Flag("sm-key-file", "FILE");
 
   ServerSettings& server = config.server;
   keys.Custom("server.listen", "The Unix socket to serve on", [&](auto text) { return Store(ParseUnixAddress(text), &server.socket); }).Flag("listen", "unix:PATH").NeedsRestart();
@@ -106,6 +109,14 @@ Keys KeysOf(Config& config) {
   keys.Add("paths.cache_bytes", &paths.cache_bytes, 1 << 16, 1ULL << 40, "Memory for each fabric's path cache");
   keys.Add("paths.background_percent", &paths.background_percent, 0, 100, "The share of the SA's time for refreshing paths");
   keys.Add("paths.sa_paths_per_second", &paths.sa_paths_per_second, 100, 1'000'000'000, "The most path records that the SA is asked for");
+
+  CrKeys& cr = config.fabric.cr_keys;
+  keys.Add("cr.allow_writes", &config.allow_cr_writes, "Let admins write CR-space, and take its semaphores").Flag("allow-cr-writes");
+  keys.File("cr.vendor_key_file", &cr.vendor.common, ReadKey<DeviceKey>, "A private file with the vendor key of all devices");
+  keys.File("cr.m_key_file", &cr.management.common, ReadKey<DeviceKey>, "A private file with the M_Key of all devices");
+  keys.File("cr.guid2vskey", &cr.vendor.by_guid, ReadAs<ReadSecretFile, ParseKeyFile>, "A private file with a vendor key for each GUID");
+  keys.File("cr.guid2mkey", &cr.management.by_guid, ReadAs<ReadSecretFile, ParseKeyFile>, "A private file with an M_Key for each GUID");
+  keys.File("cr.guid2lid", &cr.guid_by_lid, ReadAs<ReadTextFile, ParseGuidToLid>, "The SM's LIDs, to find those keys while the SA is away");
 
   SchedulerLimits& limits = config.fabric.limits;
   keys.Add("limits.sa_requests", &limits.sa_requests, 1, 16, "Single-reply SA requests in flight").NeedsRestart();

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <random>
 
+#include "daemon/cr/writer.h"
 #include "daemon/directory/directory.h"
 #include "daemon/events/monitor.h"
 #include "daemon/fabric/port_keeper.h"
@@ -23,7 +24,8 @@ struct Fabric::Modules {
         sa(loop.timeline(), scheduler, port, settings.sm_key),
         directory(loop.timeline(), sa, port, settings.node_names),
         paths(loop.timeline(), port, sa, directory, routing, settings.paths),
-        events(loop.timeline(), scheduler, sa, port, directory, routing, settings.events) {
+        events(loop.timeline(), scheduler, sa, port, directory, routing, settings.events),
+        cr_link(loop.timeline(), scheduler, port, settings.cr_keys) {
     connections = {
         keeper.changed.Connect([this] { PublishStatus(); }),
         sa.health_changed.Connect([this] { PublishStatus(); }),
@@ -36,6 +38,7 @@ struct Fabric::Modules {
     sa.SetKey(settings.sm_key);
     events.Configure(settings.events);
     paths.Configure(settings.paths);
+    cr_link.SetKeys(std::move(settings.cr_keys));
     directory.SetNames(std::move(settings.node_names));
   }
 
@@ -78,6 +81,8 @@ struct Fabric::Modules {
   PathResolver paths;
   TableBudget table_budget;
   EventMonitor events;
+  CrLink cr_link;
+  CrWriter cr_writer{cr_link};
 
   std::vector<Connection> connections;
 };
@@ -124,5 +129,7 @@ Routing& Fabric::routing() { return modules_->routing; }
 PathResolver& Fabric::paths() { return modules_->paths; }
 TableBudget& Fabric::table_budget() { return modules_->table_budget; }
 EventMonitor& Fabric::events() { return modules_->events; }
+CrLink& Fabric::cr_link() { return modules_->cr_link; }
+CrWriter& Fabric::cr_writer() { return modules_->cr_writer; }
 
 }  // namespace ibfab

@@ -11,6 +11,8 @@
 
 namespace ibfab {
 
+class CrLink;
+class CrWriter;
 class Directory;
 class EventMonitor;
 class PathResolver;
@@ -56,6 +58,8 @@ class Fabric {
   PathResolver& paths();
   TableBudget& table_budget();
   EventMonitor& events();
+  CrLink& cr_link();
+  CrWriter& cr_writer();
 
  private:
   struct Modules;

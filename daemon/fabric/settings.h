@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/cr/settings.h"
 #include "daemon/directory/name_map.h"
 #include "daemon/events/settings.h"
 #include "daemon/paths/settings.h"
@@ -18,6 +19,7 @@ struct FabricSettings {
   NameMap node_names;
   EventSettings events;
   PathSettings paths;
+  CrKeys cr_keys;
 };
 
 // A fabric that the admin has named.

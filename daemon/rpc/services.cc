@@ -1,6 +1,8 @@
 #include "daemon/rpc/services.h"
 
 #include "daemon/audit/audit_file.h"
+#include "daemon/rpc/audit_service.h"
+#include "daemon/rpc/cr_service.h"
 #include "daemon/rpc/event_service.h"
 #include "daemon/rpc/health_service.h"
 #include "daemon/rpc/mad_service.h"
@@ -19,6 +21,9 @@ void AddServices(Router& router, const Backends& backends) {
   AddEventService(router);
   AddSaService(router, backends.audit);
   AddMadService(router);
+  AddCrReads(router, backends.audit);
+  AddCrWrites(router, backends.audit);
+  AddAuditService(router, backends.audit);
 }
 
 }  // namespace ibfab::rpc
