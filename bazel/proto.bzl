@@ -12,13 +12,12 @@ def _protoc(name, srcs, imports, outs, flags):
         ),
     )
 
-def api_library(name, imports = [], has_service = True):
-    """Compiles NAME.proto into :NAME (messages only, no gRPC headers) and :NAME_grpc.
+def api_library(name, imports = []):
+    """Compiles NAME.proto into :NAME: its messages. Calls need no generated stubs.
 
     Args:
       name: the file's name without ".proto".
       imports: the names of the files that it imports, directly or not.
-      has_service: whether to make :NAME_grpc.
     """
     srcs = [name + ".proto"]
     imported = [other + ".proto" for other in imports]
@@ -30,23 +29,6 @@ def api_library(name, imports = [], has_service = True):
         strip_include_prefix = "/proto",
         tags = ["generated"],
         deps = [":" + other for other in imports] + [Label("//third_party:protobuf")],
-    )
-    if not has_service:
-        return
-    _protoc(
-        name + "_grpc_pb",
-        srcs,
-        imported,
-        [name + ".grpc.pb.h", name + ".grpc.pb.cc"],
-        "--plugin=protoc-gen-grpc=$$(command -v grpc_cpp_plugin) --grpc_out={out}",
-    )
-    native.cc_library(
-        name = name + "_grpc",
-        srcs = [name + ".grpc.pb.cc"],
-        hdrs = [name + ".grpc.pb.h"],
-        strip_include_prefix = "/proto",
-        tags = ["generated"],
-        deps = [":" + name, Label("//third_party:grpc")],
     )
 
 def api_python(name, srcs):

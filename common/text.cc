@@ -39,13 +39,7 @@ size_t HarmlessPrefix(absl::string_view text) {
   return code >= kSmallest[length] && IsHarmless(code) ? length : 0;
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
-  const std::string name = Printable(path);
-  FILE* file = std::fopen(path.c_str(), "re");
-  if (file == nullptr) return absl::ErrnoToStatus(errno, name);
-  const absl::Cleanup close = [file] { std::fclose(file); };
+absl::StatusOr<std::string> ReadText(FILE* file, const std::string& name) {
   std::string text;
   std::array<char, 1 << 16> buffer;
   while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), file)) {
@@ -62,6 +56,20 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   }
   if (absl::StartsWith(text, kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
+  const std::string name = Printable(path);
+  FILE* file = std::fopen(path.c_str(), "re");
+  if (file == nullptr) return absl::ErrnoToStatus(errno, name);
+  const absl::Cleanup close = [file] { std::fclose(file); };
+  return ReadText(file, name);
+}
+
+absl::StatusOr<std::string> ReadTextInput(const std::string& path) {
+  return path == "-" ? ReadText(stdin, "standard input") : ReadTextFile(path);
 }
 
 std::vector<Line> ContentLines(absl::string_view text) {

@@ -17,6 +17,9 @@ inline constexpr size_t kMaxTextFileBytes = 64 << 20;
 // as it means UTF-16 or a file that is not text.
 absl::StatusOr<std::string> ReadTextFile(const std::string& path);
 
+// The same, where "-" stands for standard input.
+absl::StatusOr<std::string> ReadTextInput(const std::string& path);
+
 struct Line {
   int number;  // From 1.
   absl::string_view text;

@@ -1,19 +1,22 @@
 // ibfabd: reads the configuration, wires the parts together and waits for signals.
 
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
 #include <csignal>
 #include <cstdio>
 
+#include "absl/time/time.h"
 #include "common/api/api.h"
 #include "common/text.h"
 #include "daemon/audit/audit_file.h"
 #include "daemon/config/command_line.h"
 #include "daemon/fabric/fabrics.h"
+#include "daemon/metrics/metrics.h"
 #include "daemon/rpc/server.h"
 #include "daemon/rpc/services.h"
+#include "daemon/service/log.h"
+#include "daemon/service/supervisor.h"
 
 namespace ibfab {
 namespace {
@@ -55,7 +58,7 @@ void Reload(const ConfigSources& sources, const Config& at_start, Fabrics& fabri
   for (const std::string& key : KeysAwaitingRestart(at_start, *config)) {
     spdlog::warn("{} has changed, which takes a restart", key);
   }
-  spdlog::set_level(spdlog::level::from_str(config->log_level));
+  SetLogLevel(config->log_level);
   fabrics.Configure(config->fabric);
   server.Configure(config);
   spdlog::info("reloaded the settings");
@@ -64,9 +67,8 @@ void Reload(const ConfigSources& sources, const Config& at_start, Fabrics& fabri
 int Serve(const ConfigSources& sources, const std::shared_ptr<const Config>& config) {
   const sigset_t signals = BlockSignals();
   RaiseDescriptorLimit();
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("ibfabd"));
-  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
-  spdlog::set_level(spdlog::level::from_str(config->log_level));
+  StartLogging();
+  SetLogLevel(config->log_level);
 
   // First, so that a second daemon touches no port.
   auto socket = rpc::UnixSocket::Listen(config->server.socket);
@@ -79,11 +81,19 @@ int Serve(const ConfigSources& sources, const std::shared_ptr<const Config>& con
   rpc::AddServices(router, {.fabrics = fabrics, .audit = audit});
   const auto server = rpc::Server::Start(*std::move(socket), router, fabrics, config);
   if (!server.ok()) return Refuse(kCannotRun, server.status());
+  const auto metrics = ServeMetrics(config->metrics, fabrics, **server, audit);
+  if (!metrics.ok()) return Refuse(kCannotRun, metrics.status());
   spdlog::info("ibfabd {} serves on unix:{}{}{}", kVersion, Printable(config->server.socket),
                config->tls.listen.empty() ? "" : " and ", Printable(config->tls.listen));
 
-  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
+  Supervisor supervisor(fabrics);
+  const timespec tick = absl::ToTimespec(absl::FromChrono(supervisor.tick_interval()));
+  for (int number = 0; number != SIGTERM && number != SIGINT; supervisor.Tick()) {
+    number = sigtimedwait(&signals, nullptr, &tick);
+    if (number != SIGHUP) continue;
+    supervisor.Reloading();
     Reload(sources, *config, fabrics, **server);
+    supervisor.Reloaded();
   }
   spdlog::info("stopping");
   return 0;

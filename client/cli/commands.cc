@@ -1,6 +1,7 @@
 #include "client/cli/audit_command.h"
 #include "client/cli/command.h"
 #include "client/cli/cr_command.h"
+#include "client/cli/doctor_command.h"
 #include "client/cli/event_commands.h"
 #include "client/cli/path_commands.h"
 #include "client/cli/raw_command.h"
@@ -12,6 +13,7 @@ namespace ibfab::cli {
 Commands AllCommands() {
   Commands commands;
   AddStatusCommand(commands);
+  AddDoctorCommand(commands);
   AddPathCommand(commands);
   AddSaCommands(commands);
   AddCrReadCommands(commands);

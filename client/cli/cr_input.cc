@@ -71,8 +71,8 @@ absl::Status AddRanges(const std::string& word, uint32_t count, CrRanges& ranges
     for (const uint32_t address : *addresses) AddRange(address, count, ranges);
     return absl::OkStatus();
   }
-  const std::string path = word == "@-" ? "/dev/stdin" : word.substr(1);
-  const auto text = ReadTextFile(path);
+  const std::string path = word.substr(1);
+  const auto text = ReadTextInput(path);
   if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
   for (const Line& line : ContentLines(*text)) {
     if (const absl::Status status = AddLine(line.text, count, ranges); !status.ok()) {

@@ -29,16 +29,18 @@ Payload& AddPayloadOptions(Command& command, const std::string& key_option,
                            const std::string& key_help) {
   Payload& payload = command.Keep<Payload>();
   command.options.Value("modifier", "NUMBER", &payload.modifier, "The attribute modifier");
-  command.options.Custom(
-      "data", "HEX", "The first bytes of the attribute, or @FILE that holds the digits",
-      [&payload](absl::string_view text) {
-        if (!absl::ConsumePrefix(&text, "@")) return ParseHexBytes(text, &payload.data);
-        const auto file = ReadTextFile(text == "-" ? "/dev/stdin" : std::string(text));
-        if (!file.ok()) return file.status();
-        std::string digits;
-        for (const Line& line : ContentLines(*file)) absl::StrAppend(&digits, line.text);
-        return ParseHexBytes(digits, &payload.data);
-      });
+  command.options.Custom("data", "HEX",
+                         "The first bytes of the attribute, or @FILE that holds the digits",
+                         [&payload](absl::string_view text) {
+                           if (!absl::ConsumePrefix(&text, "@"))
+                             return ParseHexBytes(text, &payload.data);
+                           const auto file = ReadTextInput(std::string(text));
+                           if (!file.ok()) return file.status();
+                           std::string digits;
+                           for (const Line& line : ContentLines(*file))
+                             absl::StrAppend(&digits, line.text);
+                           return ParseHexBytes(digits, &payload.data);
+                         });
   command.options.Custom(key_option, "FILE", key_help, [&payload](absl::string_view path) {
     return Store(ReadKeyFile(std::string(path)), &payload.key);
   });

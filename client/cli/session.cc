@@ -51,7 +51,7 @@ absl::Status AddTargets(absl::Span<const std::string> words,
       targets->Add()->set_text(Printable(word));
       continue;
     }
-    const auto text = ReadTextFile(word == "@-" ? "/dev/stdin" : word.substr(1));
+    const auto text = ReadTextInput(word.substr(1));
     if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
     const std::vector<Line> lines = ContentLines(*text);
     if (lines.empty()) {

@@ -134,6 +134,11 @@ void AuditFile::AwaitNotes() {
   waiter.wait();
 }
 
+bool AuditFile::healthy() const {
+  const std::lock_guard lock(mutex_);
+  return health_.ok();
+}
+
 void AuditFile::Keep(std::string lines) {
   FlushBy(Instant::clock::now() + kNoteDelay);
   if (waiting_bytes_ + lines.size() > limits_.waiting_bytes) {
@@ -168,7 +173,7 @@ void AuditFile::Run() {
   if (!waiting_.empty() || omitted_ > 0) Flush(lock);
   for (const Entry& entry : waiting_) {
     for (const Line& line : ContentLines(entry.lines)) {
-      spdlog::error("missing from the audit log: {}", std::string(line.text));
+      spdlog::critical("missing from the audit log: {}", std::string(line.text));
     }
   }
 }

@@ -38,6 +38,7 @@ class AuditFile : public AuditLog {
   void AwaitNotes();
 
   const std::string& path() const { return path_; }
+  bool healthy() const;  // Whether the last attempt to write succeeded.
 
  private:
   struct Entry {
@@ -52,7 +53,7 @@ class AuditFile : public AuditLog {
 
   const std::string path_;
   const AuditLimits limits_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<Entry> waiting_;
   size_t waiting_bytes_ = 0;

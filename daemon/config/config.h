@@ -29,6 +29,11 @@ struct TlsSettings {
   Duration max_connection_age = 1h;
 };
 
+struct MetricsSettings {
+  uint16_t port = 0;  // 0 means no metrics.
+  std::string address = "127.0.0.1";
+};
+
 // Who holds one role.
 struct RoleMembers {
   std::vector<gid_t> groups;
@@ -50,6 +55,7 @@ struct Config {
   bool allow_cr_writes = false;
   ServerSettings server;
   TlsSettings tls;
+  MetricsSettings metrics;
   AccessSettings access;
   std::vector<NamedFabric> fabrics;
   FabricSettings fabric;

@@ -1,5 +1,6 @@
-// The table of settings. docs/configuration.md describes each.
+// The table of settings. deploy/ibfabd.toml describes each, with its default.
 
+#include <arpa/inet.h>
 #include <grp.h>
 
 #include <array>
@@ -43,6 +44,13 @@ absl::StatusOr<std::string> ParseLogLevel(absl::string_view text) {
   if (absl::c_linear_search(kLevels, level)) return level;
   return absl::InvalidArgumentError(
       absl::StrCat(Quoted(text), " is not one of ", absl::StrJoin(kLevels, ", ")));
+}
+
+absl::StatusOr<std::string> ParseIpAddress(absl::string_view text) {
+  const std::string address(text);
+  in_addr ipv4{};
+  if (ParseGid(text) || inet_pton(AF_INET, address.c_str(), &ipv4) == 1) return address;
+  return absl::InvalidArgumentError(Quoted(text) + " is not an IP address");
 }
 
 absl::Status AddGroup(absl::string_view name, std::vector<gid_t>& groups) {
@@ -92,6 +100,9 @@ Keys KeysOf(Config& config) {
   keys.Add("tls.key", &tls.key, "Its private key").Path().NeedsRestart();
   keys.Add("tls.client_ca", &tls.client_ca, "The authorities that sign clients' certificates").Path().NeedsRestart();
   keys.Add("tls.max_connection_age", &tls.max_connection_age, "When a client must show its certificate again").NeedsRestart();
+
+  keys.Add("metrics.port", &config.metrics.port, "Serve Prometheus metrics on this TCP port").Flag("metrics-port", "PORT").NeedsRestart();
+  keys.Custom("metrics.address", "The IP address to serve them on", [&](auto text) { return Store(ParseIpAddress(text), &config.metrics.address); }).NeedsRestart();
 
   AddRoleKeys(keys, "reader", config.access.readers);
   AddRoleKeys(keys, "operator", config.access.operators);

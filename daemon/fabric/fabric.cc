@@ -50,7 +50,7 @@ struct Fabric::Modules {
                      .reports_problem = events.subscription().state(),
                      .known_ports = nodes ? nodes->ports().size() : 0};
     // The first moments, before the SA has had time to answer, are no news.
-    const absl::Status& problem = now.port_problem.ok() ? now.sa_problem : now.port_problem;
+    const absl::Status& problem = now.problem();
     if (now.ready() && (!status.ready() || now.port.name() != status.port.name())) {
       spdlog::info("fabric {}: ready on port {}, LID {}; the SM is at LID {}", name,
                    now.port.name(), Raw(now.port.lid), Raw(now.port.sm_lid));

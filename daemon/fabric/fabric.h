@@ -20,7 +20,8 @@ class Routing;
 class TableBudget;
 
 struct FabricStatus {
-  bool ready() const { return port_problem.ok() && sa_problem.ok(); }
+  const absl::Status& problem() const { return port_problem.ok() ? sa_problem : port_problem; }
+  bool ready() const { return problem().ok(); }
 
   LocalPort port;                // The one in use, or last in use.
   absl::Status port_problem;     // Why no port is usable, and what to do about it.

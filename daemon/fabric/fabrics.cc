@@ -71,6 +71,8 @@ class Fabrics::Watcher {
     });
   }
 
+  Instant last_turn() const { return loop_.last_turn(); }
+
   std::mutex mutex;
   View view;
 
@@ -227,6 +229,7 @@ class Fabrics::Watcher {
       PortUse& use = next.ports.emplace_back(PortUse{found.port, fabric_of[name]});
       if (!use.fabric.empty()) continue;
       use.skipped = WhySkipped(found);
+      use.infiniband = found.unusable.empty();
       next.undecided |= places_.contains(name) && !places_[name].doubt.empty();
       if (!probe_ && std::exchange(logged_[name], use.skipped) != use.skipped) {
         spdlog::info("not using port {}: {}", name, use.skipped);
@@ -289,6 +292,12 @@ std::vector<Fabric*> Fabrics::All() const {
 std::vector<PortUse> Fabrics::Ports() const {
   const std::lock_guard lock(watcher_->mutex);
   return watcher_->view.ports;
+}
+
+Instant Fabrics::OldestTurn() const {
+  Instant oldest = watcher_->last_turn();
+  for (const Fabric* fabric : All()) oldest = std::min(oldest, fabric->last_turn());
+  return oldest;
 }
 
 void Fabrics::Configure(FabricSettings settings) { watcher_->Configure(std::move(settings)); }

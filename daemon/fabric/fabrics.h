@@ -13,13 +13,14 @@ namespace ibfab {
 
 inline constexpr Reason kNoFabric{"no_fabric", absl::StatusCode::kUnavailable};
 inline constexpr Reason kUnknownFabric{"unknown_fabric", absl::StatusCode::kNotFound};
-inline constexpr Reason kAmbiguousFabric{"ambiguous_fabric", absl::StatusCode::kInvalidArgument};
+inline constexpr Reason kAmbiguousFabric{"ambiguous_fabric", absl::StatusCode::kFailedPrecondition};
 
 // One of this host's ports, and what has become of it.
 struct PortUse {
   LocalPort port;
   std::string fabric;   // Empty if it belongs to none.
   std::string skipped;  // Why not.
+  bool infiniband = true;
 };
 
 // Watches this host's ports on a thread of its own and groups them into fabrics. Thread-safe. A
@@ -37,6 +38,9 @@ class Fabrics {
 
   std::vector<Fabric*> All() const;
   std::vector<PortUse> Ports() const;
+
+  // When the loop that has been quiet for longest last turned.
+  Instant OldestTurn() const;
   void Configure(FabricSettings settings);
 
  private:

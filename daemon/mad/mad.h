@@ -28,6 +28,7 @@ enum class Method : uint8_t {
 
 inline constexpr uint16_t kStatusBusy = 0x0001;
 inline constexpr uint16_t kStatusRedirect = 0x0002;
+inline constexpr uint16_t kStatusUnsupported = 0x000c;  // This method on this attribute.
 
 inline constexpr Reason kMadStatus{"mad_status", absl::StatusCode::kFailedPrecondition};
 

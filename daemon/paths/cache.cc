@@ -1,6 +1,7 @@
 #include "daemon/paths/cache.h"
 
 #include <algorithm>
+#include <mutex>
 
 namespace ibfab {
 namespace {
@@ -25,7 +26,7 @@ void Raise(std::atomic<bool>& flag) {
 class PathCache::Reader {
  public:
   Reader(const PathCache& cache, PathBatch& batch, Reading reading)
-      : lock_(&cache.mutex_), cache_(cache), batch_(batch), reading_(reading) {}
+      : lock_(cache.mutex_), cache_(cache), batch_(batch), reading_(reading) {}
 
   void Read(PathBatch::Item& item) {
     if (item.state != PathBatch::State::kOpen) return;
@@ -83,7 +84,7 @@ class PathCache::Reader {
     return {entry.slid, entry.dlid, cache_.traits_[entry.traits]};
   }
 
-  absl::ReaderMutexLock lock_;
+  std::shared_lock<std::shared_mutex> lock_;
   const PathCache& cache_;
   PathBatch& batch_;
   const Reading reading_;
@@ -116,7 +117,7 @@ void PathCache::Read(PathBatch& batch, std::span<const uint32_t> indices) const 
 }
 
 void PathCache::Store(const PathKey& key, std::span<const PathAnswer> answers, Instant asked) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   const auto is_new = [this](const PathAnswer& a) { return !columns_.contains(a.destination); };
   if (destinations_.size() + answers.size() > kMaxNumbers &&
       destinations_.size() + std::count_if(answers.begin(), answers.end(), is_new) > kMaxNumbers) {
@@ -205,12 +206,12 @@ void PathCache::Erase(Rows::iterator row) {
 }
 
 void PathCache::Invalidate() {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   ++generation_;
 }
 
 void PathCache::Clear() {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   ClearLocked();
 }
 
@@ -226,7 +227,7 @@ void PathCache::ClearLocked() {
 }
 
 void PathCache::SetLimit(size_t max_bytes) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   max_bytes_ = max_bytes;
   Evict();
 }
@@ -237,7 +238,7 @@ std::vector<PathKey> PathCache::SweepRows(Instant useless_before) {
     for (auto next = rows->begin(); next != rows->end();) {
       const auto row = next++;
       if (row->newest < useless_before) {
-        const absl::MutexLock lock(&mutex_);
+        const std::lock_guard lock(mutex_);
         Erase(row);
       } else if (row->wanted && row->generation == generation_) {
         wanted.push_back(row->key);
@@ -252,7 +253,7 @@ PathBatch PathCache::TakeDue(const PathKey& key, Instant from, Instant to) {
   const auto found = rows_.find(key);
   if (found == rows_.end() || found->second->due_from >= to) return batch;
 
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   Row& row = *found->second;
   row.due_from = kNever;
   row.wanted = false;

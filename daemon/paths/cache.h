@@ -2,11 +2,11 @@
 
 #include <atomic>
 #include <list>
+#include <shared_mutex>
 #include <span>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/synchronization/mutex.h"
 #include "daemon/paths/batch.h"
 #include "daemon/paths/cache_row.h"
 
@@ -92,7 +92,7 @@ class PathCache {
   void ClearLocked();
 
   size_t max_bytes_;
-  mutable absl::Mutex mutex_;
+  mutable std::shared_mutex mutex_;
   uint64_t generation_ = 0;
   Rows probation_;
   Rows proven_;

@@ -34,6 +34,7 @@ constexpr std::pair<absl::string_view, Role> kRoles[] = {
     {"ibfab.v1.EventService.ListEvents", Role::kReader},
     {"ibfab.v1.EventService.WatchEvents", Role::kReader},
     {"ibfab.v1.StatusService.GetStatus", Role::kReader},
+    {"ibfab.v1.StatusService.ProbeSa", Role::kReader},
 };
 
 bool IsMember(const Caller& caller, const RoleMembers& members) {

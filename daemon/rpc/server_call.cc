@@ -125,7 +125,11 @@ bool ServerCall::ParseRequest() {
 // Gives the gRPC thread's job whatever waits for it, for as long as the call is here and writable.
 void ServerCall::RunJob() {
   while (job_ != nullptr) {
-    if (const std::lock_guard lock(mutex_); outcome_ || sending_ || loop_ != nullptr) return;
+    {
+      const std::lock_guard lock(mutex_);
+      if (outcome_ || sending_ || loop_ != nullptr) return;
+      wake_job_ |= std::exchange(back_from_loop_, false);
+    }
     if (std::exchange(wake_job_, false)) {
       job_->OnWritable();
     } else if (std::exchange(request_waits_, false)) {
@@ -247,6 +251,7 @@ void ServerCall::LeaveLoop() {
     const std::lock_guard lock(call->mutex_);
     call->loop_ = nullptr;
     call->leaving_loop_ = false;
+    call->back_from_loop_ = true;
     call->Wake(Duration::zero());
   });
 }

@@ -130,6 +130,7 @@ class ServerCall : public std::enable_shared_from_this<ServerCall> {
   bool nothing_more_to_send_ = false;
   Fabric* loop_ = nullptr;  // Set from the move until the loop's job is destroyed.
   bool leaving_loop_ = false;
+  bool back_from_loop_ = false;       // The job must hear of that before the next request.
   std::optional<grpc::Alarm> alarm_;  // Set while it is pending.
 };
 

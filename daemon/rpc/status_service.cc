@@ -8,7 +8,9 @@
 #include "absl/algorithm/container.h"
 #include "common/api/api.h"
 #include "common/text.h"
+#include "daemon/config/config.h"
 #include "daemon/rpc/convert.h"
+#include "daemon/sa/probe.h"
 #include "ibfab/v1/status.pb.h"
 
 namespace ibfab::rpc {
@@ -25,15 +27,13 @@ void Describe(const PortUse& use, v1::HostPort* out) {
   out->set_sm_lid(Raw(use.port.sm_lid));
   out->set_fabric(Printable(use.fabric));
   out->set_skipped(Printable(use.skipped));
+  out->set_infiniband(use.infiniband);
 }
 
 void Describe(const Fabric& fabric, v1::FabricState* out) {
   const FabricStatus status = fabric.status();
   out->set_name(Printable(fabric.name()));
-  if (!status.ready()) {
-    ToProto(status.port_problem.ok() ? status.sa_problem : status.port_problem,
-            *out->mutable_problem());
-  }
+  if (!status.ready()) ToProto(status.problem(), *out->mutable_problem());
   if (!status.port.device.empty()) Describe({status.port, fabric.name()}, out->mutable_port());
   out->set_known_ports(status.known_ports);
   const absl::Status& reports = status.reports_problem;
@@ -61,16 +61,42 @@ void GetStatus(StatusCall call, const Fabrics& fabrics, Instant started) {
     }
     chosen = {*found};
   }
-  for (const Fabric* fabric : chosen) Describe(*fabric, response.add_fabrics());
+  for (const Fabric* fabric : chosen) {
+    v1::FabricState* state = response.add_fabrics();
+    Describe(*fabric, state);
+    state->set_has_sm_key(call.config().fabric.sm_key != SmKey{});
+  }
   if (absl::c_all_of(response.fabrics(), std::mem_fn(&v1::FabricState::has_problem))) {
     *response.mutable_problem() = response.fabrics(0).problem();
   }
   call.Finish();
 }
 
+class ProbeJob : public Job {
+ public:
+  using Call = rpc::Call<v1::ProbeSaRequest, v1::ProbeSaResponse>;
+
+  ProbeJob(Call call, Fabric& fabric)
+      : probe_(fabric.timeline(), fabric.scheduler(), fabric.sa(), fabric.port().get(),
+               {call.client(), Priority::kInteractive, call.StepDeadline()},
+               [call](const SaQuality& quality) {
+                 v1::ProbeSaResponse& out = call.response();
+                 out.set_asked(quality.asked);
+                 out.set_lost(quality.lost);
+                 out.set_busy(quality.busy);
+                 out.set_median_round_trip_us(quality.median_round_trip / 1us);
+                 if (!quality.table.ok()) ToProto(quality.table, *out.mutable_table_error());
+                 call.Finish();
+               }) {}
+
+ private:
+  SaProbe probe_;
+};
+
 }  // namespace
 
 void AddStatusService(Router& router, const Fabrics& fabrics) {
+  router.AddLoopJob<ProbeJob>();
   router.Add<StatusCall>([&fabrics, started = std::chrono::steady_clock::now()](StatusCall call) {
     GetStatus(call, fabrics, started);
   });

@@ -13,10 +13,20 @@ constexpr Field kStride = BytesAt(44, 2);  // In units of eight bytes.
 constexpr Field kMask = BytesAt(48, 8);
 constexpr size_t kDataSize = kMadSize - kSaDataOffset;
 constexpr uint16_t kNoRecords = 0x0300;
-constexpr uint16_t kClassPortInfo = 0x01;
 
 bool WantsTable(Method method) {
   return method >= Method::kGetTable && method <= Method::kGetMulti;
+}
+
+// With no SA running, the kernel of its host answers each Get and Set with this status.
+bool MayBeFromKernel(const Mad& reply) { return reply.status() == kStatusUnsupported; }
+
+bool EverySaSupports(const SaQuery& query) {
+  constexpr uint16_t kInformInfo = 0x03;
+  if (query.method == Method::kSet) return query.attribute == kInformInfo;
+  return query.method == Method::kGet &&
+         (query.attribute == kClassPortInfo || query.attribute == node_record::kAttribute ||
+          query.attribute == path_record::kAttribute);
 }
 
 absl::Status SaError(uint16_t status) {
@@ -90,9 +100,15 @@ SaClient::SaClient(Timeline& timeline, Scheduler& scheduler, CurrentPort& port, 
 
 Ticket SaClient::Send(SaQuery query, const Terms& terms, Done done) {
   const bool own_key = query.key && *query.key != key_;
-  auto on_outcome = [this, own_key, method = query.method, record_size = query.record_size,
+  const bool usual = EverySaSupports(query);
+  auto on_outcome = [this, own_key, usual, method = query.method, record_size = query.record_size,
                      start = timeline_.now(), done = std::move(done)](Outcome& outcome) mutable {
     if (!outcome.status.ok()) return done(Explain(outcome.status, own_key));
+    if (MayBeFromKernel(outcome.reply)) {
+      if (health_.ok()) probe_timer_.Soon();
+      const bool absent = !health_.ok() || usual;
+      return done(absent ? NotAnswering(port_.get().sm_lid) : SaError(kStatusUnsupported));
+    }
     const Duration took = timeline_.now() - start;
     const auto& bounds = SaLatency::kBounds;
     ++latency_.counts[std::lower_bound(bounds.begin(), bounds.end(), took) - bounds.begin()];
@@ -174,7 +190,7 @@ void SaClient::Probe(SmKey key) {
                   {.deadline = timeline_.now() + (health_.ok() ? 3s : 2s)},
                   [this, key](Outcome& outcome) {
                     if (Is(outcome.status, kQueueFull)) return probe_timer_.After(100ms);
-                    OnProbed(key, outcome.status.ok());
+                    OnProbed(key, outcome.status.ok() && !MayBeFromKernel(outcome.reply));
                   });
 }
 

@@ -16,6 +16,7 @@ namespace ibfab {
 
 inline constexpr uint8_t kSaClassVersion = 2;
 inline constexpr size_t kSaDataOffset = 56;
+inline constexpr uint16_t kClassPortInfo = 0x01;
 
 // Why the SA is silent. All have the code UNAVAILABLE, as has kPortDown.
 inline constexpr Reason kNoSm{"no_sm", absl::StatusCode::kUnavailable};

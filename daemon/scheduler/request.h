@@ -47,7 +47,8 @@ struct Request {
   Retry retry = Retry::kQuick;
   Terms terms;
 
-  // If set, the request goes as an RMPP transfer of these bytes, with `mad` as the headers.
+  // If set, the request goes as an RMPP transfer of these bytes, with `mad` as the headers. The
+  // reply must be a transfer too, as the kernel discards a plain one.
   std::optional<std::vector<uint8_t>> payload;
 
   // The attribute of the reply, where that differs from the request's.

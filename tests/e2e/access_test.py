@@ -19,7 +19,7 @@ ROLES = ["none", "reader", "operator", "admin"]
 
 # Stated apart from the daemon's own table, so that a change to either is seen.
 RPCS_BY_ROLE = {
-    "reader": "Check Watch ServerReflectionInfo GetStatus QuerySa ListEvents WatchEvents"
+    "reader": "Check Watch ServerReflectionInfo GetStatus ProbeSa QuerySa ListEvents WatchEvents"
     " ResolvePaths ResolvePathMatrix StreamPaths WatchPaths",
     "operator": "ReadCr IdentifyCr WatchCr GetPathCache FlushPathCache WarmPathCache",
     "admin": "WriteCr RawSa GetMads SearchAudit",
@@ -70,7 +70,9 @@ class AccessTest(harness.LabTest):
         roots = (trusting or self.authority).certificate.read_bytes()
         options = [*raw_calls.OWN_CONNECTION, *options]
         options.append(("grpc.ssl_target_name_override", SERVER_NAME))
-        channel = grpc.secure_channel(self.address, grpc.ssl_channel_credentials(roots, *own), options)
+        channel = grpc.secure_channel(
+            self.address, grpc.ssl_channel_credentials(roots, *own), options
+        )
         self.addCleanup(channel.close)
         return channel
 
@@ -82,7 +84,9 @@ class AccessTest(harness.LabTest):
 class SocketTest(AccessTest):
     def outcomes_as(self, daemon, user):
         program = self.lab.write_file("raw_calls.py", Path(raw_calls.__file__).read_text(), 0o644)
-        return self.lab.run("/usr/bin/python3", program, daemon.address, *EVERY_RPC, **user).items[0]
+        return self.lab.run("/usr/bin/python3", program, daemon.address, *EVERY_RPC, **user).items[
+            0
+        ]
 
     def test_every_rpc_as_every_role(self):
         daemon = self.start_daemon(config=ACCESS)

@@ -51,7 +51,9 @@ class StartAndStopTest(harness.LabTest):
 
     def test_leaves_alone_what_is_not_its_own(self):
         file = self.lab.write_file("precious", "data")
-        self.assertIn("not a socket", self.lab.run("ibfabd", f"--listen=unix:{file}", status=1).stderr)
+        self.assertIn(
+            "not a socket", self.lab.run("ibfabd", f"--listen=unix:{file}", status=1).stderr
+        )
         self.assertEqual(file.read_text(), "data")
         with socket.socket(socket.AF_UNIX) as other:
             other.bind(str(path := self.lab.folder / "other.sock"))
@@ -151,8 +153,10 @@ class RunningDaemonTest(harness.DaemonTest):
             (listing,) = raw_calls.call(channel, reflection, b"\x3a\x00")
             for service in services:
                 self.assertIn(service, listing)
-                (files,) = raw_calls.call(channel, reflection, bytes([0x22, len(service)]) + service)
-                self.assertIn(b"ibfab/v1/common.proto", files)
+                (files,) = raw_calls.call(
+                    channel, reflection, bytes([0x22, len(service)]) + service
+                )
+                self.assertIn(service.split(b".")[-1] + b"\x12", files)
 
     def test_a_malformed_request_fails_only_its_own_call(self):
         channel = self.daemon.channel()

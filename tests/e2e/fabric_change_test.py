@@ -162,11 +162,10 @@ class DetourTest(ChangeTest):
 
 class RerouteTest(DetourTest):
     def test_a_lookup_after_the_trap_gets_the_new_route(self):
-        events = watch_events(self.daemon)
         for change, old, new in ((self.lab.unplug, 200, 40), (self.lab.plug, 40, 200)):
             self.assertEqual(self.cache_path("host2-3")["rate_gbps"], old)
+            events = watch_events(self.daemon)
             change("switch1", port=1)
-            events.expect(type="link_trap")
             events.expect(type="link_trap")
             self.assertEqual(self.rate(), new)
 

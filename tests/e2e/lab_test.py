@@ -55,7 +55,7 @@ class LabTest(unittest.TestCase):
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGKILL):
             with subprocess.Popen(self.command(BUSY), env=self.env, stdout=subprocess.PIPE) as lab:
                 self.assertTrue(Path(lab.stdout.readline().decode().strip()).is_dir())
-                self.assertGreaterEqual(len(processes_of(self.temp)), 7)
+                wait_until(lambda: len(processes_of(self.temp)) >= 7, "the sleepers")
                 lab.send_signal(number)
             self.assert_nothing_is_left()
 

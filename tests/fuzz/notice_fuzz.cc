@@ -18,7 +18,7 @@ void Run(FuzzInput input) {
   };
   Routing routing;
   const EventMonitor monitor(rig.timeline, rig.scheduler, rig.sa, rig.port, rig.directory, routing,
-                             {}, 1);
+                             {});
   rig.RunFor(10ms);
   for (uint32_t tid = 1; tid <= 16 && !input.empty(); ++tid) {
     Mad report = Mad::Request(MgmtClass::kSa, kSaClassVersion, Method::kReport, 0x02);

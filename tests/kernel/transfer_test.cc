@@ -19,7 +19,6 @@ using lab::UmadPort;
 
 constexpr size_t kMegabyte = 1 << 20;
 constexpr size_t kWindow = 64;
-constexpr uint32_t kPlainReply = 0xffffffff;
 
 // Answers with as many bytes as a request's modifier says, and keeps what the request carried.
 class KernelPeer {
@@ -48,11 +47,7 @@ class KernelPeer {
                          request.bytes.end());
     reply.MakeResponse(0);
     reply.bytes[26] = 0;
-    if (reply.modifier() == kPlainReply) {
-      port_.Send(agent_, reply, {});
-    } else {
-      port_.Send(agent_, AsTransfer(reply, Pattern(reply.modifier())), {timeout_ms, /*retries=*/3});
-    }
+    port_.Send(agent_, AsTransfer(reply, Pattern(reply.modifier())), {timeout_ms, /*retries=*/3});
   }
 
   UmadPort port_;
@@ -110,11 +105,11 @@ class TransferTest : public testing::TestWithParam<Peer> {
     });
   }
 
-  // Without a size, that side is one plain MAD.
-  void Exchange(std::optional<size_t> request_size, std::optional<size_t> reply_size) {
+  // Without a size, the request is one plain MAD.
+  void Exchange(std::optional<size_t> request_size, size_t reply_size) {
     const lab::Mad head = lab::MakeMad(GetParam().mad_class, request_size ? 0x14 : 0x12, 0);
     Request request = {.to = address_, .mad = {head.bytes}, .retry = Retry::kPatient};
-    request.mad.Set(Mad::kModifier, reply_size.value_or(kPlainReply));
+    request.mad.Set(Mad::kModifier, reply_size);
     if (request_size) request.payload = Pattern(*request_size);
 
     std::promise<Outcome> done;
@@ -126,16 +121,15 @@ class TransferTest : public testing::TestWithParam<Peer> {
     loop_.PostAndWait([&] { ticket = {}; });
 
     ASSERT_TRUE(outcome.status.ok()) << outcome.status;
-    ASSERT_EQ(outcome.payload.has_value(), reply_size.has_value());
-    EXPECT_TRUE(!reply_size || outcome.payload == Pattern(*reply_size));
+    EXPECT_TRUE(outcome.payload == Pattern(reply_size));
     EXPECT_TRUE(!request_size || request.payload == peer_.last_request());
   }
 
   void ExchangeAllSizes(bool in_request, bool in_reply) {
     for (const size_t size : Sizes(GetParam())) {
       SCOPED_TRACE(size);
-      const auto size_if = [&](bool wanted) { return wanted ? std::optional(size) : std::nullopt; };
-      ASSERT_NO_FATAL_FAILURE(Exchange(size_if(in_request), size_if(in_reply)));
+      ASSERT_NO_FATAL_FAILURE(
+          Exchange(in_request ? std::optional(size) : std::nullopt, in_reply ? size : 0));
     }
     SchedulerCounters counters;
     loop_.PostAndWait([&] { counters = scheduler_->counters(); });

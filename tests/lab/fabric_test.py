@@ -3,13 +3,8 @@
 import re
 
 from tests.e2e import harness
+from tests.e2e.cr import vendstat_read
 from tests.e2e.lab import Lab, signature, wait_until
-
-
-def vendstat_read(lab, lid, address):
-    """The register's value, or None."""
-    result = lab.run("vendstat", "-C", "mlx5_0", "-t", 300, "-R", hex(address), lid)
-    return int(result.stdout.split()[-1], 16) if result.stdout else None
 
 
 def lids_at_sa(lab):

@@ -1,11 +1,8 @@
 """The programs that ibfab is measured against get right answers in the lab."""
 
-import re
-
 from tests.e2e import harness
+from tests.e2e.cr import ibis, ibis_values
 from tests.e2e.lab import signature
-
-IBIS_START = "ibis_init\nibis_set_port [lindex [ibis_get_local_ports_info] 0 0]\n"
 
 
 class PeersTest(harness.LabTest):
@@ -13,8 +10,7 @@ class PeersTest(harness.LabTest):
         script = (
             "puts [crRead 3 0x200000]\ncrWrite 4 0x55 0x1000\nputs [crReadMulti 2 {3 4} 0x1000]\n"
         )
-        output = self.lab.run("ibis", self.lab.write_file("script", f"{IBIS_START}{script}exit\n"))
-        values = [int(value, 16) for value in re.findall(r"\{data (\w+)\}", output.stdout)]
+        values = ibis_values(ibis(self.lab, script))
         self.assertEqual(values, [signature(self.lab.node("node0003")), 0, 0x55])
         self.assertEqual(self.lab.writes()[4, 0x1000], 1)
 

@@ -4,14 +4,14 @@ namespace ibfab {
 
 absl::Status FakeWire::Send(const Address& to, const Mad& mad, Duration timeout) {
   const uint32_t tid = mad.tid();
+  const Packet packet{to, mad, timeout, timeline_.now()};
   if (timeout > Duration::zero()) {
-    if (!waiting_.insert(tid).second) return absl::InvalidArgumentError("duplicate TID");
+    if (!waiting_.emplace(tid, packet).second) return absl::InvalidArgumentError("duplicate TID");
     most_kernel_waits = std::max(most_kernel_waits, waiting_.size());
     Later(timeout, [this, tid] {
       if (waiting_.erase(tid) > 0 && reports_timeouts) listener_.OnSendTimeout(tid);
     });
   }
-  const Packet packet{to, mad, timeout, timeline_.now()};
   sent.push_back(packet);
   Carry({}, [this, packet] { Arrive(packet); });
   return absl::OkStatus();

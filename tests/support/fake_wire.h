@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <random>
-#include <set>
 
 #include "daemon/loop/timeline.h"
 #include "daemon/rmpp/sender.h"
@@ -38,6 +37,7 @@ class FakeWire final : public Transport {
   void Deliver(const Address& from, const Mad& mad, Duration after = {});  // Any MAD, as it is.
 
   size_t kernel_waits() const { return waiting_.size(); }
+  const std::map<uint32_t, Packet>& waiting() const { return waiting_; }
   size_t open_transfers() const { return transfers_.size(); }
 
   // Called for each MAD that reaches the far end, except the ACKs of AnswerWithTransfer.
@@ -69,7 +69,7 @@ class FakeWire final : public Transport {
   Timeline& timeline_;
   Listener& listener_;
   std::mt19937 random_;
-  std::set<uint32_t> waiting_;
+  std::map<uint32_t, Packet> waiting_;
   std::map<uint32_t, Transfer> transfers_;
   std::list<std::optional<Timer>> timers_;
 };
