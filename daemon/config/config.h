@@ -17,6 +17,8 @@ struct ServerSettings {
   int max_connections = 8192;
   int max_calls = 65536;
   int max_calls_per_client = 4096;
+  size_t max_call_bytes =
+      512 << 20;  // What calls in progress may hold before new ones are refused.
   Duration patience = 10s;
   Duration drain_timeout = 5s;
 };

@@ -91,6 +91,7 @@ Keys KeysOf(Config& config) {
   keys.Add("server.max_connections", &server.max_connections, 1, 1'000'000, "Connections to the Unix socket");
   keys.Add("server.max_calls", &server.max_calls, 1, 10'000'000, "Calls and streams in progress");
   keys.Add("server.max_calls_per_client", &server.max_calls_per_client, 1, 10'000'000, "The same, for one process");
+  keys.Add("server.max_call_bytes", &server.max_call_bytes, 1 << 20, 1ULL << 40, "Memory for their requests and unread responses");
   keys.Add("server.patience", &server.patience, "The longest wait for one step of a call that has no deadline");
   keys.Add("server.drain_timeout", &server.drain_timeout, "How long calls may go on after SIGTERM");
 

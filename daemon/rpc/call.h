@@ -63,6 +63,9 @@ class UntypedCall {
   // patience from now. Ask again for each step, so that a long call lives while it makes progress.
   Instant StepDeadline() const;
 
+  // Says how much memory the job keeps, where no limit of its module covers that.
+  void Hold(size_t bytes) const;
+
   // Streams: sends response() and replaces it with an empty one. Writes queue up in order, so a job
   // with much to say writes while writable() and goes on in OnWritable().
   void Write() const;

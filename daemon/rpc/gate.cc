@@ -78,6 +78,13 @@ absl::Status Gate::Check(const std::string& path, const Admission& admission) co
   return absl::OkStatus();
 }
 
+absl::Status Gate::CheckMemory(const Admission& admission) const {
+  const int64_t held = held_bytes_.load(std::memory_order_relaxed);
+  if (std::cmp_less(held, admission.config->server.max_call_bytes)) return absl::OkStatus();
+  return Fail(kTooManyCalls, absl::StrCat("the calls in progress hold ", held >> 20,
+                                          " MiB (server.max_call_bytes); try again later"));
+}
+
 void Gate::ReportRefusal(const Admission& admission, const absl::Status& refusal) {
   // Any local user can be refused for having no role, and must not fill a disk that way.
   if (admission.role != Role::kNone && router_.refusal_observer()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <map>
@@ -50,6 +51,11 @@ class Gate {
                      Admission& admission);
   void Leave(const ServerCall* call, const Admission& admission, absl::StatusCode outcome);
 
+  // Counts memory that a call holds or, if negative, has given back.
+  void Charge(int64_t bytes) { held_bytes_.fetch_add(bytes, std::memory_order_relaxed); }
+  // Refuses more work while calls hold too much.
+  absl::Status CheckMemory(const Admission& admission) const;
+
   // Refuses every later call.
   void Close();
   void WaitUntilEmpty(Instant deadline) const;
@@ -64,6 +70,7 @@ class Gate {
   const Router& router_;
   absl::flat_hash_map<std::string, const Router::Route*> routes_;
 
+  std::atomic<int64_t> held_bytes_ = 0;
   mutable std::mutex mutex_;
   mutable std::condition_variable emptied_;
   std::shared_ptr<const Config> config_;

@@ -58,6 +58,7 @@ class GetJob : public Job {
       if (!match.status.ok()) ToProto(match.status, *result.mutable_error());
       gids_.push_back(match.port != nullptr ? std::optional(match.gid) : std::nullopt);
     }
+    call_.Hold(gids_.size() * 2 * kMadSize);
     tickets_.resize(gids_.size());
     Pump();
   }

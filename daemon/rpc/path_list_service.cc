@@ -146,6 +146,7 @@ void Serve(C call) {
     resolver.Read(lookup.batch);
     if (lookup.batch.complete()) return Respond(call, lookup, /*on_loop=*/false);
   }
+  call.Hold(lookup.batch.items.size() * sizeof(PathBatch::Item));
   call.MoveToLoop(*fabric,
                   [call, &resolver, lookup = std::make_shared<ListLookup>(std::move(lookup))] {
                     return std::make_unique<MissJob<C>>(call, resolver, lookup);

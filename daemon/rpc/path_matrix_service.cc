@@ -112,6 +112,11 @@ class Matrix {
     query_ = *query;
     sources_ = std::move(sources.ends);
     destinations_ = std::move(destinations.ends);
+    const size_t pairs = sources_.size() * destinations_.size();
+    const size_t at_once =
+        std::min(pairs, kPiecesAhead * std::max(kPiecePairs, destinations_.size()));
+    call_.Hold((sources_.size() + destinations_.size()) * sizeof(PathEnd) +
+               at_once * sizeof(PathBatch::Item));
     return expanded_ = true;
   }
 

@@ -1,5 +1,6 @@
 #include "daemon/rpc/server.h"
 
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/security/tls_credentials_options.h>
 #include <grpcpp/server.h>
@@ -24,6 +25,8 @@
 
 namespace ibfab::rpc {
 namespace {
+
+constexpr size_t kMaxBufferedBytes = 512 << 20;
 
 // Never 0, which stands for the daemon itself.
 ClientId ClientIdOf(const auto&... process) { return ClientId{absl::HashOf(process...) | 1}; }
@@ -97,6 +100,8 @@ class Server::Listener {
     for (int i = 0; i < count; ++i) queues_.push_back(builder.AddCompletionQueue());
     builder.RegisterAsyncGenericService(&service_);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    // For requests that are still arriving, which the gate cannot see.
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferedBytes));
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return false;
     for (const auto& queue : queues_) {

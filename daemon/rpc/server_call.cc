@@ -74,6 +74,7 @@ void ServerCall::AwaitNext(std::shared_ptr<const CallSource> source) {
 
 ServerCall::~ServerCall() {
   job_.reset();
+  source_->gate.Charge(-request_bytes_ - response_bytes_ - job_bytes_);
   if (admitted_) source_->gate.Leave(this, admission_, outcome_->code());
 }
 
@@ -116,8 +117,16 @@ void ServerCall::OnRead(bool ok) {
 }
 
 bool ServerCall::ParseRequest() {
+  // An empty request, such as one for the status, gets through an overload.
+  if (const absl::Status room = source_->gate.CheckMemory(admission_);
+      !room.ok() && inbox_.Length() > 0) {
+    Abort(room);
+    return false;
+  }
   Message& request = request_.Renew(*admission_.route->request);
-  if (grpc::SerializationTraits<Message>::Deserialize(&inbox_, &request).ok()) return true;
+  const bool parsed = grpc::SerializationTraits<Message>::Deserialize(&inbox_, &request).ok();
+  Hold(request_bytes_, request_.bytes());
+  if (parsed) return true;
   Abort(absl::InvalidArgumentError("the request is not a valid " + request.GetTypeName()));
   return false;
 }
@@ -147,6 +156,7 @@ void ServerCall::OnSent(bool ok) {
     const std::lock_guard lock(mutex_);
     sending_ = false;
     if (!ok) Abandon();
+    Hold(response_bytes_, outbox_bytes_);
     SendNext();
     if (sending_ || outcome_) return;
     if (loop_ != nullptr) {
@@ -178,6 +188,11 @@ void ServerCall::OnDone(bool /*ok*/) {
   Abandon();
 }
 
+void ServerCall::Hold(int64_t& account, size_t bytes) {
+  const auto now = static_cast<int64_t>(bytes);
+  source_->gate.Charge(now - std::exchange(account, now));
+}
+
 bool ServerCall::writable() {
   const std::lock_guard lock(mutex_);
   return !outcome_ && !sending_;
@@ -199,6 +214,7 @@ void ServerCall::Write(bool last) {
     }
     outbox_.emplace_back(&bytes, 1);
     outbox_bytes_ += size;
+    Hold(response_bytes_, response_bytes_ + size);
     if (last) return Close(absl::OkStatus());
     SendNext();
   }
@@ -272,6 +288,7 @@ const Config& UntypedCall::config() const { return *call_->admission_.config; }
 Instant UntypedCall::deadline() const { return call_->deadline_; }
 const Message& UntypedCall::untyped_request() const { return call_->request_.message(); }
 Message& UntypedCall::untyped_response() const { return call_->response_.message(); }
+void UntypedCall::Hold(size_t bytes) const { call_->Hold(call_->job_bytes_, bytes); }
 void UntypedCall::Write() const { call_->Write(/*last=*/false); }
 bool UntypedCall::writable() const { return call_->writable(); }
 

@@ -63,6 +63,7 @@ class ServerCall : public std::enable_shared_from_this<ServerCall> {
     Slot();
     google::protobuf::Message& Renew(const google::protobuf::Message& prototype);
     google::protobuf::Message& message() const { return *message_; }
+    size_t bytes() const { return arena_.SpaceAllocated(); }
 
    private:
     alignas(8) std::array<char, 1024> first_block_;
@@ -84,6 +85,7 @@ class ServerCall : public std::enable_shared_from_this<ServerCall> {
   void Read();
 
   // Wherever the call is.
+  void Hold(int64_t& account, size_t bytes);
   void Write(bool last);
   bool writable();
 
@@ -111,6 +113,9 @@ class ServerCall : public std::enable_shared_from_this<ServerCall> {
   // For whichever job has the call.
   Slot request_;
   Slot response_;
+  int64_t request_bytes_ = 0;  // These three are as the gate has been told.
+  int64_t response_bytes_ = 0;
+  int64_t job_bytes_ = 0;
 
   // The gRPC thread's.
   std::unique_ptr<Job> job_;

@@ -154,6 +154,8 @@ absl::Status SaClient::Explain(const absl::Status& failure, bool own_key) const 
   if (!Is(failure, kNoAnswer) && !Is(failure, kDeadlinePassed)) return failure;
   if (!health_.ok() && !(own_key && Is(health_, kSmKeyRejected))) return health_;
   if (Is(failure, kDeadlinePassed)) return failure;
+  // A live SA is heard once a second. A query can give up before the probe does.
+  if (health_.ok() && timeline_.now() - last_heard_ > 2s) return NotAnswering(port_.get().sm_lid);
   if (own_key) {
     return Fail(kSmKeyRejected,
                 "the SA answers others but not this query, as it does when the SM_Key is wrong");
@@ -216,6 +218,7 @@ void SaClient::OnProbed(SmKey key, bool answered) {
 }
 
 void SaClient::Heard() {
+  last_heard_ = timeline_.now();
   probe_ = {};
   probe_timer_.After(1s);
   SetHealth(absl::OkStatus());

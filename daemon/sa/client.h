@@ -101,6 +101,7 @@ class SaClient {
   CurrentPort& port_;
   SmKey key_;
   absl::Status health_;
+  Instant last_heard_;
   bool answered_without_key_ = false;
   SaLatency latency_;
   Ticket probe_;

@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import json
 import re
 import statistics
 from pathlib import Path
 from typing import Any, Iterator
 
+from tests.bench import cr_cases, daemon_cases, path_cases, sa_cases
 from tests.bench.case import Bench, Case, Sample
-from tests.e2e.harness import Daemon
 from tests.e2e.lab import Json, Lab
 
 
 def cpu_seconds(pid: int) -> float:
     tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
-
-
-def resident_mib(pid: int) -> float:
-    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) / 1024 if found else 0
 
 
 def measure(bench: Bench, case: Case, rounds: int) -> Iterator[Json]:
@@ -32,9 +26,12 @@ def measure(bench: Bench, case: Case, rounds: int) -> Iterator[Json]:
     try:
         for _ in range(rounds):
             for name, run in case.contenders.items():
-                start = cpu_seconds(bench.daemon.process.pid)
-                samples[name].append(run())
-                cpu[name].append(cpu_seconds(bench.daemon.process.pid) - start)
+                pid = bench.daemon.process.pid
+                spent = {pid: cpu_seconds(pid)}
+                samples[name].append(sample := run())
+                assert case.items in (None, sample.items), f"{name} gave {sample.items} items"
+                pid = bench.daemon.process.pid
+                cpu[name].append(cpu_seconds(pid) - spent.get(pid, 0))
     finally:
         case.after()
 
@@ -54,7 +51,7 @@ def measure(bench: Bench, case: Case, rounds: int) -> Iterator[Json]:
             "highest_rate": max(rates),
             "ratio": rate / reference,
             "daemon_cpu_seconds": statistics.median(cpu[name]),
-            "daemon_mib": resident_mib(bench.daemon.process.pid),
+            "daemon_mib": bench.daemon.memory_mib(),
             "notes": {
                 key: statistics.median(run.notes[key] for run in runs) for key in runs[0].notes
             },
@@ -72,14 +69,15 @@ def describe(row: Json) -> str:
 
 
 def all_cases(bench: Bench) -> Iterator[Case]:
-    for path in sorted(Path(__file__).parent.glob("*_cases.py")):
-        yield from importlib.import_module(f"tests.bench.{path.stem}").cases(bench)
+    # The last one changes the fabric.
+    for suite in (path_cases, sa_cases, cr_cases, daemon_cases):
+        yield from suite.cases(bench)
 
 
 def run_lab(options: dict[str, Any], arguments: argparse.Namespace) -> None:
     fabric = str(options.get("topology") or f"{options['hosts']} hosts")
     with Lab(**options) as lab:
-        bench = Bench(lab, Daemon(lab, "--allow-cr-writes"))
+        bench = Bench(lab)
         for case in all_cases(bench):
             if not re.search(arguments.only, case.name):
                 continue

@@ -126,7 +126,8 @@ class WriteTest(WriteCase):
             self.assertEqual(
                 self.ibfab("cr", "read", "--yes", "0xe5660", "6")[0]["values"], [value]
             )
-        self.assertEqual(len(self.ibfab("audit", "--event", "cr_semaphore", "6")), 4)
+        events = [record["event"] for record in self.ibfab("audit", "--event", "cr_semaphore", "6")]
+        self.assertEqual(events, ["refused", "cr_semaphore", "outcome"] * 2)  # First a plain read.
 
     def test_the_log_says_who_did_what_and_how_it_ended(self):
         self.write("5,6", "--reason", "case\n\x1b[2J", "node0003", "node0004")

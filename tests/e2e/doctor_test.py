@@ -35,18 +35,22 @@ class DoctorTest(DoctorCase):
         output = self.lab.run("ibfab", "doctor", status=3).stdout
         self.assertRegex(output, r"(?s)^FAILED +daemon .*systemctl start ibfabd")
 
-    def test_the_adapter_goes_or_will_not_open(self):
+    def test_the_adapter_comes_and_goes(self):
         self.lab.control("adapter", "remove")
         self.start_daemon(ready=False)
         self.expect("device", "no_device")
-        self.lab.control("adapter", "deny")
         self.lab.control("adapter", "restore")
-        self.expect("permissions", "no_permission")
-        self.lab.control("adapter", "allow")
         self.expect_health()
         self.lab.control("adapter", "remove")
         self.expect("device", "no_device")
         self.lab.control("adapter", "restore")
+        self.expect_health()
+
+    def test_the_device_will_not_open(self):
+        self.lab.control("adapter", "deny")
+        self.start_daemon(ready=False)
+        self.expect("permissions", "no_permission")
+        self.lab.control("adapter", "allow")
         self.expect_health()
 
     def test_the_cable_and_the_sm(self):

@@ -16,6 +16,7 @@ import itertools
 import signal
 import sys
 import unittest
+from pathlib import Path
 from typing import Any, ClassVar
 
 from tests.e2e.lab import BUILT, PATIENCE, Argument, Json, Lab, Result, Stream, wait_until
@@ -74,6 +75,10 @@ class Daemon:
         if config is not None:
             self.lab.write_file(self.config.name, config, 0o644)
         self.process.send_signal(signal.SIGHUP)
+
+    def memory_mib(self, kind: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split(f"{kind}:")[1].split()[0]) / 1024
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")

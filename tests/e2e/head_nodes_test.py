@@ -76,7 +76,7 @@ class HeadNodesTest(harness.LabTest):
             channel = daemon.channel()
             wait_until(lambda: raw_calls.health(channel, "ibfab.v1.PathService") == "NOT_SERVING")
             self.assertEqual(raw_calls.health(channel, "ibfab.v1.SaService"), "NOT_SERVING")
-            for service in ("", "ibfab.v1.CrSpace", "ibfab.v1.StatusService"):
+            for service in ("", "ibfab.v1.CrService", "ibfab.v1.StatusService"):
                 self.assertEqual(raw_calls.health(channel, service), "SERVING")
 
         for server in (*self.addresses, self.both):

@@ -90,6 +90,7 @@ TEST_F(SaClientTest, TellsTheKindsOfSilenceApart) {
   EXPECT_TRUE(Ask(nodes).ok());
 
   sa_answers = false;
+  EXPECT_TRUE(Is(Ask({.method = Method::kGet, .attribute = 0x99}).status(), kSaNotAnswering));
   EXPECT_TRUE(Is(Ask(nodes).status(), kSaNotAnswering));
 
   LocalPort unconfigured = port.get();
