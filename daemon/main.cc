@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "common/api/api.h"
 #include "common/text.h"
@@ -17,6 +18,9 @@
 #include "daemon/rpc/services.h"
 #include "daemon/service/log.h"
 #include "daemon/service/supervisor.h"
+
+// jemalloc then gives back, within seconds, the memory that a burst of calls has freed.
+extern "C" const char* const malloc_conf = "background_thread:true,narenas:4,dirty_decay_ms:3000";
 
 namespace ibfab {
 namespace {
@@ -67,6 +71,8 @@ void Reload(const ConfigSources& sources, const Config& at_start, Fabrics& fabri
 int Serve(const ConfigSources& sources, const std::shared_ptr<const Config>& config) {
   const sigset_t signals = BlockSignals();
   RaiseDescriptorLimit();
+  // Debian's Abseil checks the order of every lock that gRPC takes.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   StartLogging();
   SetLogLevel(config->log_level);
 

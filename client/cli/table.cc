@@ -3,71 +3,74 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "common/text.h"
 
 namespace ibfab::cli {
 namespace {
 
 constexpr size_t kRowsHeldBack = 10'000;
-
-// In characters, for valid UTF-8.
-size_t Width(const std::string& text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; });
-}
+constexpr uint32_t kRunsOn = ~0U;  // As a width.
 
 }  // namespace
 
 Table::Table(Output& out, std::vector<Column> columns)
     : out_(out), columns_(std::move(columns)), widths_(columns_.size()) {
-  std::vector<std::string>& headings = held_.emplace_back();
-  for (const Column& column : columns_) headings.push_back(column.heading);
-  Measure(headings);
+  for (const Column& column : columns_) AddCell(column.heading);
+  EndRow();
 }
 
 void Table::AddRow(absl::Span<const std::string> cells) {
-  Add(std::vector<absl::string_view>(cells.begin(), cells.end()));
+  for (const std::string& cell : cells) AddCell(cell);
+  EndRow();
 }
 
-void Table::Add(absl::Span<const absl::string_view> cells) {
-  row_.resize(std::min(cells.size(), columns_.size()));
-  for (size_t i = 0; i < row_.size(); ++i) {
-    if (std::all_of(cells[i].begin(), cells[i].end(), absl::ascii_isprint)) {
-      row_[i].assign(cells[i].data(), cells[i].size());
-    } else {
-      row_[i] = Printable(cells[i]);
-    }
+void Table::AddCell(absl::string_view text) {
+  const size_t start = text_.size();
+  size_t width = text.size();
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
+    text_.append(text.data(), text.size());
+  } else {
+    text_ += Printable(text);
+    width = std::count_if(text_.begin() + start, text_.end(),
+                          [](char c) { return (c & 0xc0) != 0x80; });
   }
-  Measure(row_);
-  if (started_) return Print(row_);
-  held_.push_back(row_);
-  if (held_.size() > kRowsHeldBack) Flush();
+  cells_.push_back({static_cast<uint32_t>(text_.size() - start), static_cast<uint32_t>(width)});
+}
+
+void Table::EndRow() {
+  const size_t first = row_ends_.empty() ? 0 : row_ends_.back();
+  const size_t count = cells_.size() - first;
+  if (count > 0 && count < columns_.size()) cells_.back().width = kRunsOn;
+  for (size_t i = 0; i < count && cells_[first + i].width != kRunsOn; ++i) {
+    widths_.at(i) = std::max(widths_.at(i), cells_[first + i].width);
+  }
+  row_ends_.push_back(cells_.size());
+  if (started_ || row_ends_.size() > kRowsHeldBack) Flush();
 }
 
 void Table::Flush() {
-  if (held_.size() <= 1) return;
+  if (!started_ && row_ends_.size() <= 1) return;
   started_ = true;
-  for (const auto& row : std::exchange(held_, {})) Print(row);
-}
-
-void Table::Measure(const std::vector<std::string>& row) {
-  const bool runs_on = row.size() < columns_.size();
-  for (size_t i = 0; i + (runs_on ? 1 : 0) < row.size(); ++i) {
-    widths_[i] = std::max(widths_[i], Width(row[i]));
+  const char* text = text_.data();
+  size_t next = 0;
+  for (const size_t end : row_ends_) {
+    line_.clear();
+    size_t spaces = 0;  // Owed, unless the line ends first.
+    for (size_t column = 0; next < end; ++column) {
+      const Cell cell = cells_[next++];
+      const size_t padding = cell.width == kRunsOn ? 0 : widths_[column] - cell.width;
+      const size_t before = columns_[column].align == kRight ? padding : 0;
+      spaces += before;
+      if (cell.bytes > 0) line_.append(std::exchange(spaces, 0), ' ').append(text, cell.bytes);
+      spaces += padding - before + 2;
+      text += cell.bytes;
+    }
+    line_ += '\n';
+    out_.Print(line_);
   }
-}
-
-void Table::Print(const std::vector<std::string>& row) {
-  line_.clear();
-  for (size_t i = 0; i < row.size(); ++i) {
-    const bool runs_on = i + 1 == row.size() && row.size() < columns_.size();
-    const size_t padding = runs_on ? 0 : widths_[i] - Width(row[i]);
-    const size_t before = columns_[i].align == kRight ? padding : 0;
-    line_.append(before, ' ').append(row[i]).append(padding - before + 2, ' ');
-  }
-  absl::StripTrailingAsciiWhitespace(&line_);
-  line_ += '\n';
-  out_.Print(line_);
+  text_.clear();
+  cells_.clear();
+  row_ends_.clear();
 }
 
 }  // namespace ibfab::cli

@@ -32,7 +32,8 @@ class Table {
   // Each cell is anything that absl::StrCat() takes.
   template <typename... Cells>
   void Row(const Cells&... cells) {
-    Add({absl::AlphaNum(cells).Piece()...});
+    (AddCell(absl::AlphaNum(cells).Piece()), ...);
+    EndRow();
   }
   void AddRow(absl::Span<const std::string> cells);
 
@@ -40,16 +41,23 @@ class Table {
   void Flush();
 
  private:
-  void Add(absl::Span<const absl::string_view> cells);
-  void Measure(const std::vector<std::string>& row);
-  void Print(const std::vector<std::string>& row);
+  struct Cell {
+    uint32_t bytes;
+    uint32_t width;  // In characters.
+  };
+
+  void AddCell(absl::string_view text);
+  void EndRow();
 
   Output& out_;
   std::vector<Column> columns_;
-  std::vector<size_t> widths_;
-  std::vector<std::vector<std::string>> held_;
+  std::vector<uint32_t> widths_;
   bool started_ = false;
-  std::vector<std::string> row_;
+
+  // The rows that have not been printed.
+  std::string text_;
+  std::vector<Cell> cells_;
+  std::vector<size_t> row_ends_;
   std::string line_;
 };
 

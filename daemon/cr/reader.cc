@@ -13,10 +13,10 @@ CrReader::CrReader(CrLink& link, CrRead read, Done done)
   for (size_t i = 0; i < addresses.size(); ++i) {
     if (MayBeSemaphore(addresses[i])) suspects_.push_back(i);
   }
-  // Enough to keep the port's window full, with as much again waiting behind it.
+  // A reply's place in the port's window goes straight to the next request.
   const bool one_mad = CrChunk(read_.carrier, addresses).size() == addresses.size();
   per_device_ = one_mad ? 1 : link.limits().per_device;
-  room_ = std::max<size_t>(link.limits().gmps, 2 * link.limits().gmps / per_device_);
+  room_ = link.limits().gmps;
 }
 
 void CrReader::Start(size_t tag, const CrDevice& device) {

@@ -116,6 +116,15 @@ void PathCache::Read(PathBatch& batch, std::span<const uint32_t> indices) const 
   for (const uint32_t index : indices) reader.Read(batch.items[index]);
 }
 
+size_t PathCache::ReadUntilMiss(PathBatch& batch, std::span<const uint32_t> indices) const {
+  Reader reader(*this, batch, Reading::kAgain);
+  const auto misses = [&](uint32_t index) {
+    reader.Read(batch.items[index]);
+    return batch.items[index].state == PathBatch::State::kOpen;
+  };
+  return std::ranges::find_if(indices, misses) - indices.begin();
+}
+
 void PathCache::Store(const PathKey& key, std::span<const PathAnswer> answers, Instant asked) {
   const std::lock_guard lock(mutex_);
   const auto is_new = [this](const PathAnswer& a) { return !columns_.contains(a.destination); };

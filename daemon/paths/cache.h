@@ -47,6 +47,8 @@ class PathCache {
   // Answers the open items that it can: all of them, or those at `indices`.
   void Read(PathBatch& batch, Reading reading) const;
   void Read(PathBatch& batch, std::span<const uint32_t> indices) const;
+  // Stops at the first that stays open, and returns how many came before it.
+  size_t ReadUntilMiss(PathBatch& batch, std::span<const uint32_t> indices) const;
 
   // With the key of a table, `answers` are for destinations that are in_tables(). With the key of a
   // point there is one, for any other destination.

@@ -13,6 +13,10 @@ constexpr size_t kMaxTables = 6;
 // A call with more misses than this yields to smaller ones.
 constexpr size_t kInteractiveMisses = 16;
 
+// A large call that finds another asking for the same pairs lets it get ahead, as reading its
+// answers from the cache costs far less than sharing each query.
+constexpr Duration kFollowPause = 1ms;
+
 using State = PathBatch::State;
 
 }  // namespace
@@ -62,13 +66,10 @@ Instant Fetch::Advance() {
   if (!std::exchange(planned_, true)) Plan();
 
   while (!tasks_.empty() && waits_.size() < kMaxWaits && tables_ < kMaxTables) {
-    if (const Instant start = context_.queries.next_start(); start > now) return start;
+    const Instant start = std::max(resume_at_, context_.queries.next_start());
+    if (start > now) return start;
     Task& task = tasks_.front();
-    if (std::exchange(task.try_table, false)) {
-      StartTable(task);
-    } else {
-      StartPoint(task.items[task.next++]);
-    }
+    std::exchange(task.try_table, false) ? StartTable(task) : StartPoint(task);
     if (task.next == task.items.size()) tasks_.pop_front();
   }
   return kNever;
@@ -113,12 +114,16 @@ void Fetch::StartTable(Task& task) {
   if (query) Await(std::move(query), std::exchange(task.items, {}), /*table=*/true);
 }
 
-void Fetch::StartPoint(uint32_t index) {
-  context_.cache.Read(batch_, std::span(&index, 1));
+// For the first of the task's remaining items that the cache cannot answer.
+void Fetch::StartPoint(Task& task) {
+  task.next += context_.cache.ReadUntilMiss(batch_, std::span(task.items).subspan(task.next));
+  if (task.next == task.items.size()) return;
+  const uint32_t index = task.items[task.next++];
   const PathBatch::Item& item = batch_.items[index];
-  if (item.state != State::kOpen) return;
   const PathKey key = PathKey::Point(batch_.query, item.source, item.destination);
   auto query = context_.queries.Join(key, batch_.not_before, terms_.terms);
+  if (query && batch_.open > kInteractiveMisses)
+    resume_at_ = context_.timeline.now() + kFollowPause;
   Await(query ? std::move(query) : context_.queries.Start(key, terms_.terms), {index}, false);
 }
 

@@ -63,7 +63,7 @@ class Fetch {
   Instant Advance();
   void Plan();
   void StartTable(Task& task);
-  void StartPoint(uint32_t index);
+  void StartPoint(Task& task);
   void Await(std::shared_ptr<PathQueries::Query> query, Indices items, bool table);
   void OnReply(std::list<Wait>::iterator wait, const absl::StatusOr<PathReply>& reply);
   void Answer(PathBatch::Item& item, const PathReply& reply);

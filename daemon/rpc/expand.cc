@@ -10,12 +10,13 @@ namespace ibfab::rpc {
 absl::StatusOr<std::vector<Match>> ExpandTargets(
     const google::protobuf::RepeatedPtrField<v1::Target>& targets, const NodeMap* nodes) {
   std::vector<Match> matches;
+  matches.reserve(std::min<size_t>(targets.size(), kMaxExpandedTargets));
   for (const v1::Target& given : targets) {
     const absl::StatusOr<Target> target = FromProto(given);
     if (!target.ok()) return target.status();
     Expand(*target, nodes, [&](Match& match) {
       match.label = LabelOf(given, match);
-      if (matches.size() <= kMaxExpandedTargets) matches.push_back(match);
+      if (matches.size() <= kMaxExpandedTargets) matches.push_back(std::move(match));
     });
     if (matches.size() > kMaxExpandedTargets) {
       return absl::InvalidArgumentError(

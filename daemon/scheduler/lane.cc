@@ -14,13 +14,13 @@ Lane::Kind Lane::KindOf(const Request& request) {
 }
 
 bool Lane::IsFree(Lid lid) {
-  return in_flight_ < window_ && queue_.empty() && devices_[lid].in_flight < per_device_;
+  return in_flight_ < window_ && queue_.empty() && DeviceAt(lid).in_flight < per_device_;
 }
 
 std::optional<uint64_t> Lane::Next(absl::FunctionRef<bool(uint64_t)> wanted) {
   while (in_flight_ < window_ && !queue_.empty()) {
     const Waiting next = queue_.Pop();
-    Device& device = devices_[next.lid];
+    Device& device = DeviceAt(next.lid);
     if (!wanted(next.id)) {
       Unpark(device);  // It may have been unparked to take the device's free slot.
     } else if (device.in_flight < per_device_) {
@@ -35,12 +35,12 @@ std::optional<uint64_t> Lane::Next(absl::FunctionRef<bool(uint64_t)> wanted) {
 
 void Lane::TakeSlot(Lid lid) {
   ++in_flight_;
-  ++devices_[lid].in_flight;
+  ++DeviceAt(lid).in_flight;
 }
 
 void Lane::FreeSlot(Lid lid) {
   --in_flight_;
-  Device& device = devices_[lid];
+  Device& device = DeviceAt(lid);
   --device.in_flight;
   Unpark(device);
 }
@@ -67,7 +67,7 @@ Duration Lane::FirstTimeout(Retry retry, Lid lid) {
   if (retry != Retry::kQuick || kind_ == Kind::kTransfer) return 1s;
   const Duration shortest = kind_ == Kind::kSa ? 10ms : 5ms;
   const Duration expected =
-      std::max({shortest, round_trip_ + 4 * variation_, 2 * devices_[lid].round_trip, backoff_});
+      std::max({shortest, round_trip_ + 4 * variation_, 2 * DeviceAt(lid).round_trip, backoff_});
   return std::min(expected, LongestTimeout());
 }
 
@@ -86,7 +86,7 @@ void Lane::OnReply(Lid lid, Instant sent, Instant now) {
   }
   variation_ += (std::chrono::abs(round_trip_ - sample) - variation_) / 4;
   round_trip_ += (sample - round_trip_) / 8;
-  devices_[lid].round_trip = sample;
+  DeviceAt(lid).round_trip = sample;
   last_reply_ = now;
   backoff_ = {};
 }

@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "daemon/scheduler/fair_queue.h"
 #include "daemon/scheduler/request.h"
@@ -53,6 +53,10 @@ class Lane {
     std::unique_ptr<FairQueue<Waiting>> parked;  // Their turn came while the device was full.
   };
 
+  Device& DeviceAt(Lid lid) {
+    if (Raw(lid) >= devices_.size()) devices_.resize(Raw(lid) + 1);
+    return devices_[Raw(lid)];
+  }
   Duration LongestTimeout() const;
   void Unpark(Device& device);
 
@@ -61,7 +65,7 @@ class Lane {
   int per_device_;
   int in_flight_ = 0;
   FairQueue<Waiting> queue_;
-  absl::flat_hash_map<Lid, Device> devices_;
+  std::vector<Device> devices_;  // By LID.
 
   // As TCP estimates them.
   Duration round_trip_ = 10ms;

@@ -57,7 +57,7 @@ void ReadCr(const std::vector<Host>& hosts, uint32_t dwords) {
   const auto addresses = ListAddresses({{lab::kSignatureStart, dwords}}, Carrier::kClass0a, 56);
   const Mad mad = CrChunk(Carrier::kClass0a, addresses.value()).ReadRequest();
   Window window(0x0a, 1, /*rmpp_version=*/0);
-  Report([&] {
+  ReportSecondRun([&] {
     window.Run(
         hosts.size(), SchedulerLimits().gmps,
         [&](size_t i) { return std::pair(hosts[i].lid, mad); },

@@ -26,6 +26,7 @@ struct Call {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As in the daemon.
   Service service;
   grpc::ServerBuilder builder;
   builder.AddListeningPort(argv[1], grpc::InsecureServerCredentials()).RegisterService(&service);

@@ -122,8 +122,10 @@ class Jobs {
 
   // COUNT dwords from each host. Those that do not answer are not counted.
   void ReadCr() {
-    Report([this] {
-      v1::ReadCrRequest request;
+    ReportSecondRun([this] {
+      next_ = 0;
+      Arena arena;
+      auto& request = *Arena::CreateMessage<v1::ReadCrRequest>(&arena);
       for (const Host& host : hosts_) request.add_targets()->set_lid(host.lid);
       request.add_ranges()->set_address(lab::kSignatureStart);
       request.mutable_ranges(0)->set_count(count_);
@@ -240,6 +242,7 @@ class Jobs {
 
 int main(int argc, char** argv) {
   using ibfab::bench::Jobs;
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As in the daemon.
   const std::map<std::string, void (Jobs::*)()> jobs = {
       {"list", &Jobs::List},       {"row", &Jobs::Row},       {"rows", &Jobs::Rows},
       {"launch", &Jobs::Launch},   {"empty", &Jobs::Empty},   {"unary", &Jobs::Unary},

@@ -70,4 +70,11 @@ void Report(Work work) {
   std::printf("{\"seconds\":%.9f,\"items\":%zu}\n", seconds, items);
 }
 
+// For a job of a few milliseconds, whose first run in a process is mostly page faults.
+template <typename Work>
+void ReportSecondRun(Work work) {
+  work();
+  Report(work);
+}
+
 }  // namespace ibfab::bench

@@ -1,6 +1,6 @@
 """The event stream's rules, through stock grpcio: cursors, gaps, heartbeats and many readers."""
 
-import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 from tests.e2e import harness
@@ -44,44 +44,41 @@ class LeafTest(harness.LabTest):
                 for _ in range(cables):
                     events.expect(type=type)
 
-    def open(self, daemon, options=(), **request):
+    def open(self, daemon, options=(), timeout=PATIENCE, **request):
         channel = grpc.insecure_channel(daemon.address, options)
         self.addCleanup(channel.close)
-        return event_stub(channel).WatchEvents(pb.WatchEventsRequest(**request), timeout=PATIENCE)
+        return event_stub(channel).WatchEvents(pb.WatchEventsRequest(**request), timeout=timeout)
 
     def test_a_thousand_subscribers_get_every_event_in_order_although_one_never_reads(self):
         daemon = self.start_daemon()
-        stalled = self.open(daemon, NO_BUFFER)
+        stalled = self.open(daemon, NO_BUFFER, timeout=4 * PATIENCE)
         flaps = 3
 
-        async def follow(stream, last):
+        def follow(stream):
             revisions = []
-            while not last.done() or revisions[-1:] < [last.result()]:
-                response = await stream.read()
+            for response in stream:
                 self.assertIn(kind(response), ("events", "progress"))
-                revisions += [event.revision for event in response.events.events]
-            return revisions
+                for event in response.events.events:
+                    if event.type == pb.EVENT_TYPE_DESCRIPTION_CHANGED:
+                        return revisions
+                    revisions.append(event.revision)
 
-        async def run():
-            channels = [grpc.aio.insecure_channel(daemon.address, NO_BUFFER[:1]) for _ in range(50)]
-            request = pb.WatchEventsRequest(skip_snapshot=True)
-            streams = [event_stub(channels[i % 50]).WatchEvents(request) for i in range(999)]
-            for stream in streams:
-                while kind(await stream.read()) != "synced":
-                    pass
-            last = asyncio.get_running_loop().create_future()
-            readers = asyncio.gather(*(follow(stream, last) for stream in streams))
-            await asyncio.to_thread(self.flap_leaf, daemon, flaps)
+        stubs = [event_stub(self.enterContext(daemon.channel())) for _ in range(50)]
+        request = pb.WatchEventsRequest(skip_snapshot=True)
+        streams = [stubs[i % 50].WatchEvents(request, timeout=4 * PATIENCE) for i in range(999)]
+        for stream in streams:
+            read_until(stream, "synced")
+        with ThreadPoolExecutor(len(streams)) as pool:
+            readers = [pool.submit(follow, stream) for stream in streams]
+            self.flap_leaf(daemon, flaps)
             history = daemon.ibfab("events")
-            last.set_result(history[-1]["revision"])
-            self.lab.control("describe", "node0003", "wakes the readers")
-            received = await asyncio.wait_for(readers, 2 * PATIENCE)
-            await asyncio.gather(*(channel.close() for channel in channels))
-            return history, received
+            self.lab.control("describe", "node0003", "the last event")
+        received = [reader.result() for reader in readers]
 
-        history, received = asyncio.run(run())
         for node in self.lab.nodes("adapter")[32:] + [self.lab.node("leaf02")]:
-            told = [e["type"] for e in history if e["type"][:5] == "port_" and e["gid"] == node["gid"]]
+            told = [
+                e["type"] for e in history if e["type"][:5] == "port_" and e["gid"] == node["gid"]
+            ]
             self.assertEqual(told, ["port_down", "port_up"] * flaps)
         for revisions in received:
             self.assertEqual(revisions[: len(history)], list(range(1, len(history) + 1)))
