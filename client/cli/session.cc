@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "common/text.h"
 
 namespace ibfab::cli {
@@ -57,7 +58,8 @@ absl::Status AddTargets(absl::Span<const std::string> words,
     if (lines.empty()) {
       return absl::InvalidArgumentError(absl::StrCat(Quoted(word), " names no target"));
     }
-    for (const Line& line : lines) targets->Add()->set_text(Printable(line.text));
+    for (const Line& line : lines)
+      targets->Add()->set_text(Printable(absl::StrReplaceAll(line.text, {{"\t", " "}})));
   }
   return absl::OkStatus();
 }

@@ -17,7 +17,9 @@ NodeMap::Ports Lookup(const Map& map, const Key& key) {
 }  // namespace
 
 std::string NameKey(absl::string_view text) {
-  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+  std::string key = absl::AsciiStrToLower(text);
+  absl::RemoveExtraAsciiWhitespace(&key);
+  return key;
 }
 
 absl::string_view HostOfKey(absl::string_view key) {

@@ -49,8 +49,8 @@ class NodeMap {
   const Port* ByPortGuid(Guid guid) const;
   Ports ByNodeGuid(Guid guid) const;
 
-  // These two ignore case. A host name is the first word of a name or a description, or the NAME in
-  // a managed switch's "MF0;NAME:model".
+  // These two ignore case and spacing. A host name is the first word of a name or a description, or
+  // the NAME in a managed switch's "MF0;NAME:model".
   Ports ByName(absl::string_view name_or_description) const;
   Ports ByHost(absl::string_view host) const;
 

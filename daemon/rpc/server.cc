@@ -105,9 +105,8 @@ class Server::Listener {
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return false;
     for (const auto& queue : queues_) {
-      std::shared_ptr<const CallSource> source(
-          new CallSource{service_, *queue, gate, fabrics, identify});
-      threads_.emplace_back(ServerCall::Serve, std::move(source));
+      sources_.emplace_back(new CallSource{service_, *queue, gate, fabrics, identify});
+      threads_.emplace_back(ServerCall::Serve, sources_.back());
       pthread_setname_np(threads_.back().native_handle(), "rpc");
     }
     return true;
@@ -115,6 +114,7 @@ class Server::Listener {
 
   ~Listener() {
     if (server_ != nullptr) server_->Shutdown(gpr_inf_past(GPR_CLOCK_MONOTONIC));
+    sources_.clear();  // Only now may the queues shut down.
     for (std::thread& thread : threads_) thread.join();
   }
 
@@ -124,6 +124,7 @@ class Server::Listener {
   grpc::AsyncGenericService service_;
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
   std::unique_ptr<grpc::Server> server_;
+  std::vector<std::shared_ptr<const CallSource>> sources_;
   std::vector<std::thread> threads_;
 };
 

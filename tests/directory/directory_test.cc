@@ -38,7 +38,7 @@ TEST_F(DirectoryTest, FindsAPortByEveryKindOfName) {
   for (const std::string& text :
        {std::string("3"), std::string(" 0x3 "), std::string("LID:3"), ToString(port.gid),
         ToString(port.gid.guid), ToString(port.node_guid), std::string("0002:c903:0000:0031"),
-        std::string("node3"), std::string("NODE3 mlx5_0"), std::string("name:node3"),
+        std::string("node3"), std::string("NODE3  mlx5_0"), std::string("name:node3"),
         std::string("host:node3")}) {
     EXPECT_THAT(Find(text), ElementsAre("3")) << text;
   }

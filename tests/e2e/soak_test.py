@@ -158,7 +158,7 @@ class SoakTest(harness.DaemonTest):
         clients = Clients(self)
         memory, settling = [], []
         end = time.monotonic() + SECONDS
-        with Load(clients.any_call) as load:
+        with Load(clients.any_call, threads=12) as load:
             while time.monotonic() < end and not load.failures:
                 fault = self.break_something(chance, clients.hosts)
                 mended = time.monotonic()
