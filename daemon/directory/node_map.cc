@@ -47,11 +47,6 @@ NodeMap::NodeMap(std::vector<Port> ports) : ports_(std::move(ports)) {
   }
 }
 
-const Port* NodeMap::ByPortGuid(Guid guid) const {
-  const auto found = by_port_guid_.find(guid);
-  return found == by_port_guid_.end() ? nullptr : found->second;
-}
-
 NodeMap::Ports NodeMap::ByNodeGuid(Guid guid) const { return Lookup(by_node_guid_, guid); }
 
 NodeMap::Ports NodeMap::ByName(absl::string_view name_or_description) const {

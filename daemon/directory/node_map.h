@@ -46,7 +46,14 @@ class NodeMap {
   const Port* ByLid(Lid lid) const {
     return Raw(lid) < by_lid_.size() ? by_lid_[Raw(lid)] : nullptr;
   }
-  const Port* ByPortGuid(Guid guid) const;
+  const Port* ByPortGuid(Guid guid) const {
+    const auto found = by_port_guid_.find(guid);
+    return found == by_port_guid_.end() ? nullptr : found->second;
+  }
+  const Port* ByGid(const Gid& gid) const {
+    const Port* port = ByPortGuid(gid.guid);
+    return port != nullptr && port->gid == gid ? port : nullptr;
+  }
   Ports ByNodeGuid(Guid guid) const;
 
   // These two ignore case and spacing. A host name is the first word of a name or a description, or

@@ -73,8 +73,7 @@ class Expander {
   }
 
   void operator()(const Gid& gid) const {
-    const Port* port = nodes_->ByPortGuid(gid.guid);
-    if (port != nullptr && port->gid == gid) return VisitPort(*port, "");
+    if (const Port* port = nodes_->ByGid(gid)) return VisitPort(*port, "");
     Match match{.gid = gid};
     visit_(match);
   }

@@ -153,8 +153,7 @@ void PathQueries::Store(const PathKey& key, const PathReply& reply) {
   PathKey row = key;
   if (key.point) {
     answers = {{key.destination, reply.To(key.destination)}};
-    const Port* port = nodes->ByPortGuid(key.destination.guid);
-    if (port != nullptr && port->gid == key.destination && key.dlid == Lid{}) {
+    if (nodes->ByGid(key.destination) != nullptr && key.dlid == Lid{}) {
       row = {.query = key.query, .source = key.source, .slid = key.slid};
     }
   } else {

@@ -21,22 +21,11 @@ absl::StatusOr<Target> FromProto(const v1::Target& target) {
   }
 }
 
-absl::StatusOr<std::vector<Target>> FromProto(
-    const google::protobuf::RepeatedPtrField<v1::Target>& targets) {
-  std::vector<Target> parsed;
-  parsed.reserve(targets.size());
-  size_t breadth = 0;
-  for (const v1::Target& target : targets) {
-    absl::StatusOr<Target> one = FromProto(target);
-    if (!one.ok()) return one.status();
-    breadth += Breadth(*one);
-    if (breadth > kMaxRequestBreadth) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the targets could stand for more than ", kMaxRequestBreadth, " ports"));
-    }
-    parsed.push_back(*std::move(one));
-  }
-  return parsed;
+absl::StatusOr<Target> FromProto(const v1::Target& target, size_t& breadth) {
+  absl::StatusOr<Target> parsed = FromProto(target);
+  if (!parsed.ok() || (breadth += Breadth(*parsed)) <= kMaxRequestBreadth) return parsed;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the targets could stand for more than ", kMaxRequestBreadth, " ports"));
 }
 
 void ToProto(const Gid& gid, v1::Gid& out) {

@@ -9,8 +9,8 @@
 namespace ibfab {
 
 absl::StatusOr<Target> FromProto(const v1::Target& target);
-absl::StatusOr<std::vector<Target>> FromProto(
-    const google::protobuf::RepeatedPtrField<v1::Target>& targets);
+// Adds its Breadth to that of the request so far, and fails if that gets too large.
+absl::StatusOr<Target> FromProto(const v1::Target& target, size_t& breadth);
 
 inline Gid FromProto(const v1::Gid& gid) { return {gid.prefix(), Guid{gid.guid()}}; }
 

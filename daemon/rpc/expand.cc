@@ -9,10 +9,11 @@ namespace ibfab::rpc {
 
 absl::StatusOr<std::vector<Match>> ExpandTargets(
     const google::protobuf::RepeatedPtrField<v1::Target>& targets, const NodeMap* nodes) {
+  size_t breadth = 0;
   std::vector<Match> matches;
   matches.reserve(std::min<size_t>(targets.size(), kMaxExpandedTargets));
   for (const v1::Target& given : targets) {
-    const absl::StatusOr<Target> target = FromProto(given);
+    const absl::StatusOr<Target> target = FromProto(given, breadth);
     if (!target.ok()) return target.status();
     Expand(*target, nodes, [&](Match& match) {
       match.label = LabelOf(given, match);

@@ -62,24 +62,6 @@ absl::StatusOr<PathQuery> FromProto(const v1::PathQuery& query) {
   return builder.query;
 }
 
-absl::Status ParsePair(const v1::PathPair& pair, size_t& breadth, std::optional<Target>& source,
-                       Target& destination) {
-  source.reset();
-  if (pair.has_source()) {
-    absl::StatusOr<Target> parsed = ibfab::FromProto(pair.source());
-    if (!parsed.ok()) return parsed.status();
-    source = *std::move(parsed);
-    breadth += Breadth(*source);
-  }
-  absl::StatusOr<Target> parsed = ibfab::FromProto(pair.destination());
-  if (!parsed.ok()) return parsed.status();
-  destination = *std::move(parsed);
-  breadth += Breadth(destination);
-  if (breadth <= kMaxRequestBreadth) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the targets could stand for more than ", kMaxRequestBreadth, " ports"));
-}
-
 PathBatch NewBatch(const PathResolver::View& view, const PathQuery& query,
                    const v1::LookupOptions& options, Instant began) {
   const Duration max_age =
@@ -96,7 +78,22 @@ FetchTerms TermsOf(const UntypedCall& call, Instant began) {
   return terms;
 }
 
-void PathEnds::Add(const v1::Target& written, const Target& target) {
+bool PathEnds::AddIfPlain(const v1::Target& written) {
+  if (describe_ || !view_.nodes) return false;
+  const Port* port = written.has_guid()  ? view_.nodes->ByPortGuid(Guid{written.guid()})
+                     : written.has_gid() ? view_.nodes->ByGid(ibfab::FromProto(written.gid()))
+                                         : nullptr;
+  if (port == nullptr) return false;
+  Endpoint& end = ends.emplace_back().endpoint;
+  end.gid = port->gid;
+  end.known = true;
+  return true;
+}
+
+absl::Status PathEnds::Add(const v1::Target& written, size_t& breadth) {
+  if (AddIfPlain(written)) return absl::OkStatus();
+  const absl::StatusOr<Target> target = ibfab::FromProto(written, breadth);
+  if (!target.ok()) return target.status();
   const auto add = [&](const Match& match) {
     ends.push_back(PathEnd::Of(match));
     if (!describe_) return;
@@ -104,8 +101,8 @@ void PathEnds::Add(const v1::Target& written, const Target& target) {
     label.set_target(LabelOf(written, match));
     if (match.port != nullptr) label.set_name(match.port->name);
   };
-  if (view_.nodes) return Expand(target, view_.nodes.get(), add);
-  add({.status = no_nodes_});
+  view_.nodes ? Expand(*target, view_.nodes.get(), add) : add({.status = no_nodes_});
+  return absl::OkStatus();
 }
 
 void PathEnds::AddLocalPort() {

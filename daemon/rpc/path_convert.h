@@ -14,11 +14,6 @@ namespace ibfab::rpc {
 
 absl::StatusOr<PathQuery> FromProto(const v1::PathQuery& query);
 
-// The two targets of a pair; no source means the local port. Adds their breadth to `breadth`, and
-// fails if that gets too large.
-absl::Status ParsePair(const v1::PathPair& pair, size_t& breadth, std::optional<Target>& source,
-                       Target& destination);
-
 PathBatch NewBatch(const PathResolver::View& view, const PathQuery& query,
                    const v1::LookupOptions& options, Instant began);
 
@@ -32,7 +27,8 @@ class PathEnds {
   PathEnds(const PathResolver::View& view, absl::Status no_nodes, bool describe)
       : view_(view), no_nodes_(std::move(no_nodes)), describe_(describe) {}
 
-  void Add(const v1::Target& written, const Target& target);
+  // Fails as FromProto does.
+  absl::Status Add(const v1::Target& written, size_t& breadth);
   void AddLocalPort();
   void Clear();
 
@@ -40,6 +36,9 @@ class PathEnds {
   std::vector<v1::PortLabel> labels;  // If described.
 
  private:
+  // The quick way for a port that is named by its own GUID or GID.
+  bool AddIfPlain(const v1::Target& written);
+
   const PathResolver::View& view_;
   absl::Status no_nodes_;
   bool describe_;

@@ -34,16 +34,15 @@ class ListLookup {
 
     PathEnds sources(view, no_nodes, describe);
     PathEnds destinations(view, no_nodes, describe);
-    std::optional<Target> source;
-    Target destination;
     size_t breadth = 0;
     for (int index = 0; index < request_.pairs_size(); ++index) {
       const v1::PathPair& pair = request_.pairs(index);
-      if (auto status = ParsePair(pair, breadth, source, destination); !status.ok()) return status;
       sources.Clear();
       destinations.Clear();
-      source ? sources.Add(pair.source(), *source) : sources.AddLocalPort();
-      destinations.Add(pair.destination(), destination);
+      absl::Status added = destinations.Add(pair.destination(), breadth);
+      pair.has_source() ? added.Update(sources.Add(pair.source(), breadth))
+                        : sources.AddLocalPort();
+      if (!added.ok()) return added;
       if (batch.items.size() + sources.ends.size() * destinations.ends.size() > most) {
         return absl::InvalidArgumentError(absl::StrCat("a list may have at most ", kMaxResults,
                                                        " results; use ResolvePathMatrix for more"));

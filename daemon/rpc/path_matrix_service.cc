@@ -82,11 +82,10 @@ class Matrix {
 
   static absl::Status AddAll(const google::protobuf::RepeatedPtrField<v1::Target>& written,
                              PathEnds& ends) {
-    const absl::StatusOr<std::vector<Target>> targets = ibfab::FromProto(written);
-    if (!targets.ok()) return targets.status();
-    ends.ends.reserve(targets->size());
-    for (size_t i = 0; i < targets->size(); ++i) {
-      ends.Add(written[i], (*targets)[i]);
+    ends.ends.reserve(std::min<size_t>(written.size(), kMaxExpandedTargets));
+    size_t breadth = 0;
+    for (const v1::Target& target : written) {
+      if (absl::Status added = ends.Add(target, breadth); !added.ok()) return added;
       if (ends.ends.size() <= kMaxExpandedTargets) continue;
       return absl::InvalidArgumentError(
           absl::StrCat("each side of a matrix may have at most ", kMaxExpandedTargets, " ports"));

@@ -1,3 +1,4 @@
+#include "common/options/values.h"
 #include "daemon/fabric/fabric.h"
 #include "daemon/paths/watch.h"
 #include "daemon/rpc/convert.h"
@@ -22,8 +23,11 @@ class WatchJob : public Job {
     std::vector<PathWatch::Pair> pairs;
     size_t breadth = 0;
     for (int i = 0; i < call.request().pairs_size() && status.ok(); ++i) {
+      const v1::PathPair& given = call.request().pairs(i);
       PathWatch::Pair& pair = pairs.emplace_back();
-      status = ParsePair(call.request().pairs(i), breadth, pair.source, pair.destination);
+      status = Store(ibfab::FromProto(given.destination(), breadth), &pair.destination);
+      if (!given.has_source()) continue;
+      status.Update(Store(ibfab::FromProto(given.source(), breadth), &pair.source));
     }
     if (!status.ok()) {
       call.Finish(status);

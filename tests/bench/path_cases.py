@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 from typing import Iterator
 
@@ -24,7 +25,14 @@ class Paths:
             self.peers.pop().wait()
 
     def ibacm(self, times: int = 1, most: int | None = None) -> Sample:
-        return self.bench.program("acm_client", "resolve", times, self.bench.hosts[:most])
+        """ibacm is at its fastest, by several times, when it shares a core with its client."""
+        cores = os.sched_getaffinity(0)
+        for thread in (0, *map(int, os.listdir(f"/proc/{self.peers[0].pid}/task"))):
+            os.sched_setaffinity(thread, {min(cores)})
+        try:
+            return self.bench.program("acm_client", "resolve", times, self.bench.hosts[:most])
+        finally:
+            os.sched_setaffinity(0, cores)
 
     def cold_ibacm(self, most: int | None = None, loss: float = 0) -> Sample:
         self.stop_peers()
