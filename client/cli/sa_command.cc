@@ -91,6 +91,7 @@ absl::Status Run(Session& session, Query& query) {
     }
   }
   std::vector<Table::Column> headings;
+  headings.reserve(query.columns.size());
   for (const auto& [heading, field] : query.columns) {
     headings.push_back({heading, field->numeric() ? Table::kRight : Table::kLeft});
   }

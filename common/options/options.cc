@@ -39,6 +39,7 @@ absl::StatusOr<std::vector<std::string>> Options::Scan(absl::Span<const std::str
   constexpr int kOtherWord = 1;
   constexpr int kFirstOption = 256;
   std::vector<option> table;
+  table.reserve(options_.size() + 1);
   for (const Option& each : options_) {
     table.push_back({each.name.c_str(), each.value_name.empty() ? no_argument : required_argument,
                      nullptr, kFirstOption + static_cast<int>(table.size())});

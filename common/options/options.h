@@ -30,8 +30,9 @@ class Options {
   // T is any type that ParseValue() reads. A std::vector makes the option repeatable, and a
   // std::optional shows whether it was given.
   template <typename T>
-  void Value(std::string name, std::string value_name, T* target, std::string help) {
-    Custom(std::move(name), std::move(value_name), std::move(help),
+  void Value(const std::string& name, const std::string& value_name, T* target,
+             const std::string& help) {
+    Custom(name, value_name, help,
            [target](absl::string_view value) { return ParseValue(value, target); });
   }
 

@@ -40,22 +40,23 @@ class Keys {
  public:
   // T is any type that ParseValue() reads.
   template <typename T>
-  Key& Add(std::string name, T* target, std::string help) {
-    return Custom(std::move(name), std::move(help),
+  Key& Add(const std::string& name, T* target, const std::string& help) {
+    return Custom(name, help,
                   [target](absl::string_view value) { return ParseValue(value, target); });
   }
 
   template <std::integral T>
-  Key& Add(std::string name, T* target, uint64_t min, uint64_t max, std::string help) {
-    return Custom(std::move(name), std::move(help), [=](absl::string_view value) {
+  Key& Add(const std::string& name, T* target, uint64_t min, uint64_t max,
+           const std::string& help) {
+    return Custom(name, help, [=](absl::string_view value) {
       return Store(ParseInRange(value, min, max), target);
     });
   }
 
   // The key names a file, which `read` (path to StatusOr<T>) reads at the start and at each reload.
   template <typename T, typename Read>
-  Key& File(std::string name, T* target, Read read, std::string help) {
-    return Custom(std::move(name), std::move(help),
+  Key& File(const std::string& name, T* target, Read read, const std::string& help) {
+    return Custom(name, help,
                   [=](absl::string_view path) { return Store(read(std::string(path)), target); })
         .Path();
   }

@@ -116,8 +116,8 @@ absl::Status Subscription::Claim() {
     return Fail(kReportsTaken,
                 absl::StrCat("another process receives the SA's Reports on ", port_.get().name()));
   }
-  if (claim.ok()) claim_ = *std::move(claim);
-  return claim_ != nullptr ? absl::OkStatus() : claim.status();
+  if (claim.ok()) claim_ = *claim;
+  return claim.status();
 }
 
 void Subscription::Subscribe() {

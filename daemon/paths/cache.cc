@@ -39,7 +39,7 @@ class PathCache::Reader {
     const Instant asked = AskedAt(*entry);
     const bool stale = row->generation != cache_.generation_ || entry->Has(CacheEntry::kSuspect) ||
                        asked < (found ? batch_.not_before : batch_.no_path_not_before);
-    if (stale && !(found && reading_ == Reading::kStale)) return;
+    if (stale && (!found || reading_ != Reading::kStale)) return;
     if (found && !(item.source.Fits(entry->slid) && item.destination.Fits(entry->dlid))) return;
 
     const Path first = Unpack(*entry);

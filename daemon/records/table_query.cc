@@ -153,7 +153,7 @@ absl::Status TableQuery::PlanPaths(const QuerySaRequest& request, const TableCon
   if (multi) {
     auto query = MultiPathQuery(plan_.query, GidsOf(*sources), GidsOf(*targets),
                                 request.independent(), context.max_multipath_gids);
-    if (query.ok()) plan_.query = *std::move(query);
+    if (query.ok()) plan_.query = *query;
     return query.status();
   }
 

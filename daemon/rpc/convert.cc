@@ -23,7 +23,8 @@ absl::StatusOr<Target> FromProto(const v1::Target& target) {
 
 absl::StatusOr<Target> FromProto(const v1::Target& target, size_t& breadth) {
   absl::StatusOr<Target> parsed = FromProto(target);
-  if (!parsed.ok() || (breadth += Breadth(*parsed)) <= kMaxRequestBreadth) return parsed;
+  if (parsed.ok()) breadth += Breadth(*parsed);
+  if (breadth <= kMaxRequestBreadth) return parsed;
   return absl::InvalidArgumentError(
       absl::StrCat("the targets could stand for more than ", kMaxRequestBreadth, " ports"));
 }

@@ -21,6 +21,6 @@ def path_to(daemon: Daemon, target: str) -> Json:
 
 
 def event_stub(channel: Any) -> Any:
-    from ibfab.v1 import events_pb2_grpc  # type: ignore[import]
+    from ibfab.v1 import events_pb2_grpc
 
     return events_pb2_grpc.EventServiceStub(channel)

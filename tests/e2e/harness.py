@@ -97,7 +97,7 @@ class Daemon:
 
     def channel(self) -> Any:
         """A grpcio channel with a connection of its own."""
-        import grpc  # type: ignore[import]  # It takes long to load, and few tests need it.
+        import grpc  # It takes long to load, and few tests need it.
 
         return grpc.insecure_channel(self.address, [("grpc.use_local_subchannel_pool", 1)])
 

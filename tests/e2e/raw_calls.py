@@ -9,7 +9,7 @@ import json
 import sys
 from typing import Any, Iterable
 
-import grpc  # type: ignore[import]
+import grpc
 
 OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
 

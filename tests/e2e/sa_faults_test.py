@@ -29,7 +29,10 @@ class SlowSaTest(TrustedTest):
     def test_an_sa_that_is_suddenly_late_completes_every_call(self):
         self.start_trusted()
         calls = [[table] for table in ("nodes", "ports", "links", "paths", "info", "lft")]
-        calls += [["multipath", "--from", 1, "3-4"], ["raw", "get", 0x11, "--mask", 1, "--data", "0003"]]
+        calls += [
+            ["multipath", "--from", 1, "3-4"],
+            ["raw", "get", 0x11, "--mask", 1, "--data", "0003"],
+        ]
         expected = [self.sa(*words) for words in calls]
         self.lab.faults(sa_delay_ms=500)
         with ThreadPoolExecutor(len(calls)) as pool:

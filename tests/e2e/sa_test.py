@@ -193,7 +193,9 @@ class NamesTest(harness.LabTest):
         [leaf] = daemon.ibfab("sa", "nodes", "--name", "rack 1")
         self.assertIn("leaf01", leaf["description"])
         wait_until(lambda: "description_hex" in daemon.ibfab("sa", "nodes", "4")[0])
-        self.assertEqual(daemon.ibfab("sa", "nodes", "4")[0]["description_hex"], nasty.encode().hex())
+        self.assertEqual(
+            daemon.ibfab("sa", "nodes", "4")[0]["description_hex"], nasty.encode().hex()
+        )
         self.assertNotIn("\x1b", daemon.run("sa", "nodes", "--columns", "all").stdout)
 
 

@@ -124,7 +124,9 @@ TABLES: dict[str, dict[str, Source]] = {
         ),
     },
     "PR": {
-        **fields("service_id dgid sgid dlid slid tclass=traffic_class pkey qos_class sl preference"),
+        **fields(
+            "service_id dgid sgid dlid slid tclass=traffic_class pkey qos_class sl preference"
+        ),
         **SELECTED,
         "hop_flow_raw": packed(raw_traffic=1, reserved=3, flow_label=20, hop_limit=8),
         "num_path_revers": packed(reversible=1, numb_path=7),
@@ -157,7 +159,10 @@ TABLES: dict[str, dict[str, Source]] = {
         lid_range_end=last_lid is_generic=generic subscribe trap_type=type trap_num=trap_number qpn
         resp_time_val=response_time_code node_type=producer"""
     ),
-    "GIR": {**fields("LID=lid Block=block"), **{f"GUID {i}": element("guids", i) for i in range(8)}},
+    "GIR": {
+        **fields("LID=lid Block=block"),
+        **{f"GUID {i}": element("guids", i) for i in range(8)},
+    },
     "PKTR": {**fields("LID=lid Port=port Block=block"), "": "pkeys"},
     "SL2VL": {
         **fields("LID=lid InPort=in_port OutPort=out_port"),
@@ -182,7 +187,9 @@ TABLES: dict[str, dict[str, Source]] = {
         "Capability mask 2": "capability_mask2",
         "Response time value": "response_time_code",
         "Redirect GID": "redirect_gid",
-        "Redirect TC/SL/FL": packed(redirect_traffic_class=8, redirect_sl=4, redirect_flow_label=20),
+        "Redirect TC/SL/FL": packed(
+            redirect_traffic_class=8, redirect_sl=4, redirect_flow_label=20
+        ),
         "Redirect LID": "redirect_lid",
         "Redirect PKey": "redirect_pkey",
         "Redirect QP": "redirect_qpn",
@@ -218,7 +225,9 @@ def ours(table: str, records: list[Json]) -> Records:
 def theirs(lab: Lab, table: str, *words: object) -> Records:
     """Runs saquery. It is an error if it prints a line that TABLES lacks."""
     records: Records = Counter()
-    for text in re.split(r"^\S.*:$", lab.run("saquery", "-K", table, *words).stdout, flags=re.M)[1:]:
+    for text in re.split(r"^\S.*:$", lab.run("saquery", "-K", table, *words).stdout, flags=re.M)[
+        1:
+    ]:
         record: Json = {}
         for line in text.splitlines():
             if named := re.match(r"\s*(.+?)(?::\.+|\.\.+)(.*)", line):

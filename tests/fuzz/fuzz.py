@@ -42,7 +42,7 @@ def fuzz(name: str, seconds: int) -> bool:
     log = WORK / f"{name}.log"
     with log.open("w") as output:
         status = subprocess.call(
-            [WORK / "bin/tests/fuzz" / f"{name}_fuzzer", inputs, f"-max_total_time={seconds}"]
+            [f"{WORK}/bin/tests/fuzz/{name}_fuzzer", str(inputs), f"-max_total_time={seconds}"]
             + ["-max_len=4096", "-timeout=10", f"-exact_artifact_path={failure}"],
             stderr=output,
         )

@@ -22,7 +22,10 @@ void Run(absl::string_view text) {
   const NodeMap nodes(
       {{.gid = {1, Guid{1}}, .lid = Lid{4}, .lmc = 2, .type = NodeType::kAdapter, .name = "n1 hca"},
        {.gid = {1, Guid{2}}, .lid = Lid{8}, .type = NodeType::kSwitch, .name = "MF0;s1:QM9700/U1"},
-       {.gid = {1, Guid{3}}, .lid = Lid{9}, .description = description, .name = Printable(description)}});
+       {.gid = {1, Guid{3}},
+        .lid = Lid{9},
+        .description = description,
+        .name = Printable(description)}});
   int visits = 0;
   Expand(*target, &nodes, [&](Match& match) {
     ++visits;

@@ -6,6 +6,7 @@ set -euo pipefail
 [[ ${IN_OVERLAY:-} ]] || IN_OVERLAY=1 exec unshare --mount "$0" "$@"
 
 step() { echo "== $*"; }
+silent() { tee /dev/stderr | cmp -s - /dev/null; }
 
 work=$(mktemp -d)
 trap 'umount --lazy "$work"; rmdir "$work"' EXIT
@@ -29,14 +30,14 @@ step install
 mount -t tmpfs tmpfs /run # Hides this machine's systemd and udev.
 dpkg -i "$work/ibfab.deb"
 id ibfab
-man --warnings ibfab ibfabd 2>&1 >/dev/null | { ! grep .; }
+man --warnings ibfab ibfabd 2>&1 >/dev/null | silent
 "$promtool" check rules /usr/share/ibfab/alerts.yml
 bash -c '. /usr/share/bash-completion/completions/ibfab
   COMP_WORDS=(ibfab --json cr write --dry) COMP_CWORD=4; _ibfab ibfab --dry
   [[ ${COMPREPLY[*]} == --dry-run ]]'
 
 step the unit
-systemd-analyze verify ibfabd.service 2>&1 | { ! grep .; }
+systemd-analyze verify ibfabd.service 2>&1 | silent
 systemd-analyze security --offline=true --threshold=25 /lib/systemd/system/ibfabd.service | tail -1
 
 step the installed programs, with the build tree hidden

@@ -89,7 +89,8 @@ bool Chip::Answer(Mad& mad) {
   } else if (mad.class_version() != 1) {
     status = 0x0004;
   } else if (device_.hardware_id == 0 || (device_.refused_carriers & carrier) != 0) {
-    status = kUnsupported;
+    mad.MakeResponse(kUnsupported);
+    return true;
   } else if (mad.attribute() == (mad.is_smp() ? kCrSpaceSmp : kCrSpaceGmp)) {
     status = AccessCrSpace(mad);
     if (is_write && device_.dies_when_written) device_.silent = true;

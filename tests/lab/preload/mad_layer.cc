@@ -104,7 +104,7 @@ int MadLayer::Post(const ib_user_mad_hdr& header, std::span<const uint8_t> bytes
     return 0;
   }
   if (segmented) send.rmpp.Start(bytes, receiver_.OpeningWindow(agent.number, send.packet));
-  send.limited = agent.limit != 0 && header.timeout_ms != 0 && !(active && agent.rmpp_version != 0);
+  send.limited = agent.limit != 0 && header.timeout_ms != 0 && (!active || agent.rmpp_version == 0);
   const uint64_t tid = mad.tid();
   Admit(pending_.emplace(tid, std::move(send))->second);
   return 0;

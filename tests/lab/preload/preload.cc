@@ -146,11 +146,13 @@ using ibfab::lab::Path;
 using ibfab::lab::WithErrno;
 
 // The argument that follows `last`. Where the caller passed none, libc ignores what this finds.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `name`.
 #define OPTIONAL_ARGUMENT(type, name, last)  \
   va_list arguments;                         \
   va_start(arguments, last);                 \
   const auto name = va_arg(arguments, type); \
   va_end(arguments)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #pragma GCC visibility push(default)
 extern "C" {

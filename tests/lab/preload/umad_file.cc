@@ -201,7 +201,7 @@ void UmadFile::ShowRemoval() {
   ShowReadiness();
   PutToken(fd_);
   const sockaddr nobody = {.sa_family = AF_UNSPEC};
-  connect(kernel_fd_, &nobody, sizeof(nobody));
+  std::ignore = connect(kernel_fd_, &nobody, sizeof(nobody));
 }
 
 }  // namespace ibfab::lab
