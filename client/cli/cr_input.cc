@@ -34,11 +34,15 @@ void AddRange(uint32_t address, uint32_t count, CrRanges& ranges) {
 }
 
 absl::Status AddLine(absl::string_view line, uint32_t count, CrRanges& ranges) {
+  line = line.substr(0, std::min(line.find(" #"), line.find("\t#")));
   const std::vector<absl::string_view> fields =
-      absl::StrSplit(line.substr(0, line.find('#')), absl::ByAnyChar(" \t,;\""), absl::SkipEmpty());
+      absl::StrSplit(line, absl::ByAnyChar(" \t,;\""), absl::SkipEmpty());
   const bool heading =
       ranges.empty() && !fields.empty() && absl::StartsWithIgnoreCase(fields[0], "addr");
   if (fields.empty() || heading) return absl::OkStatus();
+  if (line.find_first_of(",;") < static_cast<size_t>(fields[0].data() - line.data())) {
+    return absl::InvalidArgumentError("the address is empty");
+  }
   if (fields.size() > 2) {
     return absl::InvalidArgumentError("expected an address and a number of dwords, and no more");
   }

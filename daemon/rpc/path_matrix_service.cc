@@ -80,12 +80,17 @@ class Matrix {
     Connection lookup;
   };
 
-  static absl::Status AddAll(const google::protobuf::RepeatedPtrField<v1::Target>& written,
+  static absl::Status AddAll(const google::protobuf::RepeatedPtrField<v1::Target>& targets,
+                             const google::protobuf::RepeatedField<uint64_t>& guids,
                              PathEnds& ends) {
-    ends.ends.reserve(std::min<size_t>(written.size(), kMaxExpandedTargets));
+    const int count = targets.size() + guids.size();
+    ends.ends.reserve(std::min<size_t>(count, kMaxExpandedTargets));
     size_t breadth = 0;
-    for (const v1::Target& target : written) {
-      if (absl::Status added = ends.Add(target, breadth); !added.ok()) return added;
+    v1::Target by_guid;
+    for (int i = 0; i < count; ++i) {
+      if (i >= targets.size()) by_guid.set_guid(guids[i - targets.size()]);
+      absl::Status added = ends.Add(i < targets.size() ? targets[i] : by_guid, breadth);
+      if (!added.ok()) return added;
       if (ends.ends.size() <= kMaxExpandedTargets) continue;
       return absl::InvalidArgumentError(
           absl::StrCat("each side of a matrix may have at most ", kMaxExpandedTargets, " ports"));
@@ -99,9 +104,10 @@ class Matrix {
     PathEnds destinations(view_, no_nodes, options_.describe());
     const absl::StatusOr<PathQuery> query = FromProto(matrix_.query());
     absl::Status status = query.status();
-    status.Update(AddAll(matrix_.sources(), sources));
-    status.Update(AddAll(
-        matrix_.destinations().empty() ? matrix_.sources() : matrix_.destinations(), destinations));
+    status.Update(AddAll(matrix_.sources(), matrix_.source_guids(), sources));
+    status.Update(matrix_.destinations().empty() && matrix_.destination_guids().empty()
+                      ? AddAll(matrix_.sources(), matrix_.source_guids(), destinations)
+                      : AddAll(matrix_.destinations(), matrix_.destination_guids(), destinations));
     if (destinations.ends.empty()) status.Update(absl::InvalidArgumentError("no target is named"));
     if (!status.ok()) call_.Finish(status);
     if (!status.ok() || !for_good) return status.ok();

@@ -207,8 +207,8 @@ class Jobs {
     Arena arena;
     auto& request = *Arena::CreateMessage<v1::ResolvePathMatrixRequest>(&arena);
     v1::PathMatrix& matrix = *request.mutable_matrix();
-    for (size_t i = 0; i < sources; ++i) matrix.add_sources()->set_guid(Raw(hosts_[i].gid.guid));
-    for (const Host& host : hosts_) matrix.add_destinations()->set_guid(Raw(host.gid.guid));
+    for (size_t i = 0; i < sources; ++i) matrix.add_source_guids(Raw(hosts_[i].gid.guid));
+    for (const Host& host : hosts_) matrix.add_destination_guids(Raw(host.gid.guid));
     size_t paths = 0;
     PathMatrixReader reader;
     Stream<v1::ResolvePathMatrixResponse>(client, request, [&](const auto& response) {

@@ -1,5 +1,8 @@
 """One daemon with several fabrics, or several ports on one."""
 
+import shutil
+from pathlib import Path
+
 from tests.e2e import api, harness, raw_calls
 from tests.e2e.lab import SIGNATURE_ADDRESS, signature, wait_until
 from tests.e2e.load import Load
@@ -121,6 +124,34 @@ class TwoPortsTest(harness.DaemonTest):
                 self.lab.plug(self.HOSTS[pulled])
                 wait_until(lambda: self.ports_on_the_fabric() == list(self.HOSTS))
         self.assertEqual(cached.failures + fresh.failures, [])
+
+
+class OddAdaptersTest(harness.LabTest):
+    def add_device(self, name, umad, host):
+        """Gives this host a device that looks like its own, but is cabled as `host` is."""
+        view, other = Path(self.lab.env["IBFAB_LAB_VIEW"]), self.lab.control("view", host).stdout
+        devices, nodes = view / "sys/class/infiniband", view / "sys/class/infiniband_mad"
+        shutil.copytree(devices / "mlx5_0", devices / name)
+        shutil.copytree(nodes / "umad0", nodes / umad)
+        (nodes / umad / "ibdev").write_text(name + "\n")
+        shutil.copy(Path(other) / "dev/infiniband/umad0", view / "dev/infiniband" / umad)
+        return devices
+
+    def test_pairs_an_smi_device_and_skips_omni_path(self):
+        devices = self.add_device("smi0", "umad1", "node0003")
+        self.add_device("hfi1_0", "umad2", "node0004")
+        (devices / "hfi1_0/ports/1/gids/0").write_text("fe80:0000:0000:0000:0011:7501:0000:0001\n")
+        (devices / "mlx5_0/ports/1/cap_mask").write_text("0x00000400\n")  # It has no QP 0.
+        daemon = self.start_daemon()
+        skipped = {port["port"]: port.get("skipped") for port in daemon.ibfab("status")[0]["ports"]}
+        self.assertIn("Omni-Path", skipped["hfi1_0:1"])
+        self.assertIn("SMI side of mlx5_0:1", skipped["smi0:1"])
+
+        by_smp = ["cr", "read", "--carrier", "smp", 0, 5]
+        daemon.run(*by_smp)
+        self.lab.unplug("node0003")
+        daemon.run(*by_smp, status=1)
+        daemon.run("cr", "read", 0, 5)
 
 
 if __name__ == "__main__":

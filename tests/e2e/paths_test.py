@@ -82,6 +82,13 @@ class PathsTest(harness.DaemonTest):
                 self.assertEqual(rows, [list(range(1, 33))] * 32)
         self.assertEqual(path_requests(self.lab), 32)
 
+    def test_a_matrix_takes_guids_in_bulk_after_its_targets(self):
+        guids = [int(self.lab.node(name)["port_guid"], 16) for name in ("node0004", "node0005")]
+        matrix = {"sources": [{"lid": 3}], "source_guids": guids[:1], "destination_guids": guids}
+        parts = self.stub().ResolvePathMatrix(pb.ResolvePathMatrixRequest(matrix=matrix))
+        rows = [(row.kinds[0].slid, list(row.dlids)) for part in parts for row in part.rows]
+        self.assertEqual(rows, [(3, [4, 5]), (4, [4, 5])])
+
     def test_a_stream_answers_hits_and_misses_in_order(self):
         lids = [5, 6, 5, 7, 7, 8] * 20
         requests = (pb.StreamPathsRequest(lookup={"pairs": to(lid)}) for lid in lids)

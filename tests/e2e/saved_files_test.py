@@ -35,6 +35,12 @@ class SavedFilesTest(harness.LabTest):
                 )
                 daemon.stop()
 
+    def test_a_broken_spreadsheet_cell_is_not_taken_for_something_else(self):
+        for row in (",4", "0x10,#REF!"):
+            ranges = self.lab.write_file("ranges", f"address,count\n0x20,1 # fine\n,\n{row}\n")
+            refused = self.lab.run("ibfab", "cr", "read", f"@{ranges}", 3, status=2)
+            self.assertIn("line 4", refused.stderr)
+
     def test_utf_16_is_refused_by_name(self):
         targets = self.lab.write_file("targets", "node0003\n".encode("utf-16"))
         self.assertIn("UTF-16", self.lab.run("ibfab", "path", f"@{targets}", status=2).stderr)

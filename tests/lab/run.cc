@@ -57,6 +57,7 @@ class Keeper {
     if (status.ok()) status = StartControl(lab_, lab_mutex_);
     if (!status.ok()) Exit(ending_ ? 0 : Complain(status));
     started_ = true;
+    command_minds_ctrl_c_from_ = Instant::clock::now() + 1s;
     launch.environment = lab_.environment();
     const pid_t command = Spawn(launch);
     int wait_status = 0;
@@ -65,13 +66,14 @@ class Keeper {
   }
 
  private:
-  // Ctrl-C reaches the command too, which may want to go on, as a shell does.
+  // Ctrl-C reaches the command too, which may want to go on, as a shell does. One that comes as the
+  // command starts may miss it.
   void AwaitSignal() {
     const sigset_t signals = SignalSet({SIGINT, SIGTERM, SIGHUP});
     int signal = 0;
     do {
       sigwait(&signals, &signal);
-    } while (signal == SIGINT && started_);
+    } while (signal == SIGINT && Instant::clock::now() > command_minds_ctrl_c_from_.load());
     Exit(128 + signal);
   }
 
@@ -87,6 +89,7 @@ class Keeper {
   Lab lab_;
   std::mutex lab_mutex_;
   std::atomic<bool> started_ = false;
+  std::atomic<Instant> command_minds_ctrl_c_from_ = kNever;
   std::atomic<bool> ending_ = false;
 };
 

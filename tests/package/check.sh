@@ -6,7 +6,7 @@ set -euo pipefail
 [[ ${IN_OVERLAY:-} ]] || IN_OVERLAY=1 exec unshare --mount "$0" "$@"
 
 step() { echo "== $*"; }
-silent() { tee /dev/stderr | cmp -s - /dev/null; }
+silent() { if grep .; then return 1; fi; }
 
 work=$(mktemp -d)
 trap 'umount --lazy "$work"; rmdir "$work"' EXIT

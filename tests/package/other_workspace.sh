@@ -27,5 +27,6 @@ cc_binary(
     deps = ["@ibfab//client:paths"],
 )
 END
-bazel --batch --output_base="$work/output" build --cxxopt=-std=c++20 --noshow_progress :orchestrator
+bazel --batch --output_base="$work/output" build --cxxopt=-std=c++20 --noshow_progress \
+  --nosandbox_debug :orchestrator
 { IBFAB_SERVER=unix:$work/nobody bazel-bin/orchestrator 1 2>&1 || true; } | grep "cannot reach ibfabd"
