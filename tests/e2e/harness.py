@@ -123,7 +123,7 @@ class LabTest(unittest.TestCase):
     def start_daemon(self, *flags: Argument, **how: Any) -> Daemon:
         """Starts a Daemon whose log goes into the test's output."""
         daemon = Daemon(self.lab, *flags, **how)
-        self.addCleanup(lambda: sys.stderr.write(daemon.log()[-4000:]))
+        self.addCleanup(lambda: sys.stderr.write(daemon.log()[-20_000:]))
         return daemon
 
 
@@ -136,6 +136,8 @@ class DaemonTest(LabTest):
     def setUp(self) -> None:
         super().setUp()
         self.daemon = self.start_daemon(*self.FLAGS, config=self.CONFIG)
+        # A sanitizer's finding, a leak included, shows in the exit status.
+        self.addCleanup(lambda: self.assertEqual(self.daemon.stop(), 0))
 
     def ibfab(self, *words: Argument, **how: Any) -> list[Json]:
         return self.daemon.ibfab(*words, **how)

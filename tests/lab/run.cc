@@ -11,6 +11,7 @@
 #include <mutex>
 #include <thread>
 
+#include "common/time.h"
 #include "tests/lab/control.h"
 
 namespace ibfab::lab {
