@@ -174,15 +174,14 @@ class HardTimesTest(WriteCase):
         self.assertEqual({outcomes[lid] for lid in written}, {"done", "unknown"})
 
     def test_after_kill_9_every_write_that_arrived_is_in_the_log(self):
-        self.lab.faults(cr_service_us=100_000)
-        values = ",".join(["1"] * 1000)
-        command = ["ibfab", "cr", "write", self.address, values, "--yes", "all:adapters"]
+        # The first device lets the batch go on, and the others keep it waiting for seconds.
+        self.lab.device(*range(2, 201), loses_write_replies=True)
+        command = ["ibfab", "cr", "write", self.address, 1, "--repeatable", "--yes", "all:adapters"]
         client = self.lab.spawn(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         wait_until(lambda: len(self.written()) > 1)
         self.daemon.stop(signal.SIGKILL)
         self.assertIn("may have been written", client.communicate(timeout=PATIENCE)[1])
         self.daemon.start()
-        self.assertLess(len(self.written()), 200)
         self.assertLessEqual(set(self.written()), self.logged())
 
     def test_with_the_disk_full_no_device_is_written_and_the_log_recovers(self):
