@@ -50,7 +50,8 @@ void SaProbe::OnOutcome(Ticket& ticket, Instant sent, const Outcome& outcome) {
     tickets_ = {};
     return std::exchange(done_, nullptr)(SaQuality(quality_));
   }
-  if (quality_.asked < kQueries && timeline_.now() < enough_) return Ask(ticket);
+  const bool more = quality_.asked + std::ssize(tickets_) <= kQueries;
+  if (more && timeline_.now() < enough_) return Ask(ticket);
   // A lost query shows only when its time is up.
   ticket = {};
   if (std::ranges::none_of(tickets_, &Ticket::on_the_wire)) AskForTable();

@@ -5,6 +5,7 @@
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <mutex>
@@ -48,7 +49,8 @@ class Sink final : public spdlog::sinks::base_sink<std::mutex> {
     std::fputs(absl::StrCat(start, Printable(text), "\n").c_str(), stderr);
   }
 
-  const bool to_journal_ = std::getenv("JOURNAL_STREAM") != nullptr;
+  // A desktop's terminals inherit the variable too.
+  const bool to_journal_ = std::getenv("JOURNAL_STREAM") != nullptr && isatty(STDERR_FILENO) == 0;
   Instant period_end_;
   int64_t lines_ = 0;
 };

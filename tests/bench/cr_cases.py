@@ -123,6 +123,20 @@ def cases(bench: Bench) -> Iterator[Case]:
 
     yield one_device_case(1)
     yield one_device_case(10_000)
+
+    def write_one(*command: object) -> Sample:
+        bench.lab.register(hosts[-1]["lid"], 0x10, 0)
+        return bench.process(*command, count=lambda _: bench.lab.register(hosts[-1]["lid"], 0x10))
+
+    yield Case(
+        "cr: write to one host, as a process",
+        "dwords",
+        {
+            "mstmcra": lambda: write_one("mstmcra", f"lid-{hosts[-1]['lid']}", "0x10", 1),
+            "ibfab cr": lambda: write_one("ibfab", "cr", "write", "--yes", 16, 1, hosts[-1]["lid"]),
+        },
+        items=1,
+    )
     yield Case(
         "cr: identify each host, as a process",
         "devices",

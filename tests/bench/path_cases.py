@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import subprocess
 from typing import Iterator
@@ -162,4 +163,15 @@ def cases(bench: Bench) -> Iterator[Case]:
         "paths",
         {"saquery": saquery, "ibfab path": lambda: ibfab("all:adapters", "all:switches")},
         items=len(bench.nodes),
+    )
+
+    names = "".join(
+        f"{host['port_guid']}\n" for host in itertools.islice(itertools.cycle(hosts), 10_000)
+    )
+    file = f"@{bench.lab.write_file('targets', names)}"
+    yield Case(
+        "paths: 10,000 from a file, as a process",
+        "paths",
+        {"ibfab path": lambda: ibfab(file)},
+        items=10_000,
     )

@@ -15,7 +15,7 @@ show() {
 
 show ibfab status --wait
 show ibfab path all:adapters
-show ibfab cr id all:switches
+show ibfab cr id all:switches || (($? == 1)) # The lab has no CR-space for other makers' switches.
 [[ -t 0 && -t 1 ]] || exit 0
 
 lid=$(ibfab path --json all:adapters | tail -n 1 | grep -o '"dlid":[0-9]*' | cut -d: -f2)

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Runs the fuzz targets with libFuzzer, AddressSanitizer and UBSan. Needs clang-16.
+"""Runs the fuzz targets with libFuzzer, AddressSanitizer and UBSan.
 
 Each starts from corpus/NAME.hex and from what earlier runs found. An input that fails is printed
 as a line for that file: add it there along with the fix, and `bazel test` will replay it.
