@@ -130,6 +130,7 @@ Ticket SaClient::Submit(SaQuery query, const Terms& terms, Scheduler::Done done)
                                       query.attribute, query.modifier),
                   .retry = query.method == Method::kGet ? Retry::kQuick : Retry::kPatient,
                   .terms = terms,
+                  .follows_sa = true,
                   .stop_on_loss = query.stop_on_loss};
   request.mad.Set(kKey, static_cast<uint64_t>(query.key.value_or(key_)));
   request.mad.Set(kMask, query.mask);
@@ -180,6 +181,7 @@ void SaClient::OnPortChanged(const LocalPort& before) {
   } else {
     if (!before.active() || before.sm_lid != port.sm_lid || before.gid != port.gid) {
       SetHealth(NotAnswering(port.sm_lid));
+      scheduler_.OnSaAt(port.SaAddress());
     }
     probe_timer_.Soon();
   }
@@ -221,6 +223,7 @@ void SaClient::Heard() {
   last_heard_ = timeline_.now();
   probe_ = {};
   probe_timer_.After(1s);
+  if (!health_.ok()) scheduler_.OnSaAt(port_.get().SaAddress());
   SetHealth(absl::OkStatus());
 }
 

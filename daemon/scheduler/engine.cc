@@ -79,6 +79,23 @@ uint64_t Scheduler::Engine::Submit(Request request, Done done) {
   return id;
 }
 
+void Scheduler::Engine::OnSaAt(const Address& address) {
+  std::vector<uint64_t> afresh;
+  for (const auto& [id, transaction] : transactions_) {
+    if (!transaction->request.follows_sa) continue;
+    Attempt* attempt = transaction->attempt;
+    if (attempt != nullptr && (transaction->request.to.lid != address.lid ||
+                               (transaction->failed > 0 && !attempt->exchange))) {
+      Abandon(*attempt);
+      transaction->failed = 0;
+      afresh.push_back(id);
+    }
+    transaction->request.to = address;
+  }
+  std::ranges::sort(afresh);
+  for (const uint64_t id : afresh) Enqueue(*Find(id));
+}
+
 void Scheduler::Engine::Cancel(uint64_t id) {
   if (Transaction* transaction = Find(id)) Pump(Remove(*transaction)->lane);
 }

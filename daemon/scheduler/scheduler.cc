@@ -38,6 +38,8 @@ Ticket Scheduler::Submit(Request request, Done done) {
   return {engine_.get(), engine_->Submit(std::move(request), std::move(done))};
 }
 
+void Scheduler::OnSaAt(const Address& address) { engine_->OnSaAt(address); }
+
 absl::StatusOr<Connection> Scheduler::Claim(MgmtClass mgmt_class, uint8_t class_version,
                                             Method method, Handler handler) {
   return engine_->Claim(mgmt_class, class_version, method, std::move(handler));

@@ -71,6 +71,11 @@ class Scheduler {
 
   [[nodiscard]] Ticket Submit(Request request, Done done);
 
+  // The SA has moved here, or is back. Requests that follow it and are bound elsewhere, or are
+  // backing off, start afresh; else they would hold every slot while waiting for an SM that is
+  // gone.
+  void OnSaAt(const Address& address);
+
   // Passes unsolicited MADs of this kind to `handler` while the connection lives, until the next
   // Attach. ALREADY_EXISTS means that another process has claimed them.
   absl::StatusOr<Connection> Claim(MgmtClass mgmt_class, uint8_t class_version, Method method,

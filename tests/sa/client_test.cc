@@ -127,6 +127,40 @@ TEST_F(SaClientTest, FollowsTheSmsAddressThePartitionTableAndTheNeedForAGrh) {
   EXPECT_EQ(ToString(to.grh.value().gid), "fe80::200:0:0:2");
 }
 
+class SaReturnTest : public SaClientTest {
+ protected:
+  // More tables than the window holds are asked of a silent SA, which then returns at `lid`.
+  // Gives the time from then until all are answered.
+  Duration AnswerTimeAfter(Duration silence, Lid lid) {
+    sa_answers = false;
+    size_t answered = 0;
+    std::vector<Ticket> tickets(12);
+    for (Ticket& ticket : tickets) {
+      ticket = sa.Send({.attribute = node_record::kAttribute}, {},
+                       [&](const auto& records) { answered += records.ok() ? 1 : 0; });
+    }
+    RunFor(silence);
+    sa_answers = true;
+    wire.on_request = [lid, serve = std::move(wire.on_request)](const auto& packet) mutable {
+      if (packet.to.lid == lid) serve(packet);
+    };
+    LocalPort moved = port.get();
+    moved.sm_lid = lid;
+    port.Set(moved);
+    const Instant back = timeline.now();
+    RunUntil([&] { return answered == tickets.size(); });
+    return timeline.now() - back;
+  }
+};
+
+TEST_F(SaReturnTest, QueriesUnderWayFollowTheSmToAnotherHost) {
+  EXPECT_LT(AnswerTimeAfter(100ms, Lid{7}), 1s);
+}
+
+TEST_F(SaReturnTest, QueriesStopBackingOffOnceTheSaIsBack) {
+  EXPECT_LT(AnswerTimeAfter(8s, port.get().sm_lid), 3s);
+}
+
 TEST_F(SaClientTest, AProbeShowsLossAndDelayThatRetriesHide) {
   tables[path_record::kAttribute] = [](const Mad&) { return std::vector<Record>(); };
   SaQuality quality = Probe();
