@@ -205,6 +205,7 @@ void EventMonitor::OnDirectoryChanged(const NodeMap* before, const NodeMap& afte
 }
 
 void EventMonitor::OnSmReplaced(const SmIdentity& before) {
+  sa_.OnNewSm();
   subscription_.Renew();
   reconciler_.RequestUrgently();
   log_.Append({.type = EventType::kSmChanged,

@@ -170,6 +170,8 @@ void SaClient::SetKey(SmKey key) {
   if (std::exchange(key_, key) != key) Probe(key_);
 }
 
+void SaClient::OnNewSm() { scheduler_.Resend(Scheduler::Which::kAllSent, port_.get().SaAddress()); }
+
 void SaClient::OnPortChanged(const LocalPort& before) {
   const LocalPort& port = port_.get();
   probe_ = {};
@@ -181,7 +183,7 @@ void SaClient::OnPortChanged(const LocalPort& before) {
   } else {
     if (!before.active() || before.sm_lid != port.sm_lid || before.gid != port.gid) {
       SetHealth(NotAnswering(port.sm_lid));
-      scheduler_.OnSaAt(port.SaAddress());
+      OnNewSm();
     }
     probe_timer_.Soon();
   }
@@ -223,7 +225,7 @@ void SaClient::Heard() {
   last_heard_ = timeline_.now();
   probe_ = {};
   probe_timer_.After(1s);
-  if (!health_.ok()) scheduler_.OnSaAt(port_.get().SaAddress());
+  if (!health_.ok()) scheduler_.Resend(Scheduler::Which::kBackingOff, port_.get().SaAddress());
   SetHealth(absl::OkStatus());
 }
 

@@ -78,6 +78,9 @@ class SaClient {
   // A Get is retried quickly; everything else patiently, Set and Delete too.
   [[nodiscard]] Ticket Send(SaQuery query, const Terms& terms, Done done);
 
+  // What the old SM was asked, or had begun to send, is asked again.
+  void OnNewSm();
+
   void SetKey(SmKey key);
   bool has_key() const { return key_ != SmKey{}; }
 

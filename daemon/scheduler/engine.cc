@@ -79,18 +79,18 @@ uint64_t Scheduler::Engine::Submit(Request request, Done done) {
   return id;
 }
 
-void Scheduler::Engine::OnSaAt(const Address& address) {
+void Scheduler::Engine::Resend(Which which, const Address& sa) {
   std::vector<uint64_t> afresh;
   for (const auto& [id, transaction] : transactions_) {
     if (!transaction->request.follows_sa) continue;
     Attempt* attempt = transaction->attempt;
-    if (attempt != nullptr && (transaction->request.to.lid != address.lid ||
-                               (transaction->failed > 0 && !attempt->exchange))) {
+    if (attempt != nullptr &&
+        (which == Which::kAllSent || (transaction->failed > 0 && !attempt->exchange))) {
       Abandon(*attempt);
       transaction->failed = 0;
       afresh.push_back(id);
     }
-    transaction->request.to = address;
+    if (transaction->attempt == nullptr) transaction->request.to = sa;
   }
   std::ranges::sort(afresh);
   for (const uint64_t id : afresh) Enqueue(*Find(id));

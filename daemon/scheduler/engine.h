@@ -22,7 +22,7 @@ class Scheduler::Engine final : public Transport::Listener {
 
   void Attach(Transport* transport);
   uint64_t Submit(Request request, Done done);
-  void OnSaAt(const Address& address);
+  void Resend(Which which, const Address& sa);
   void Cancel(uint64_t id);
   void ExtendDeadline(uint64_t id, Instant deadline);
   bool OnTheWire(uint64_t id) const;

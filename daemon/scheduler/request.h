@@ -46,7 +46,7 @@ struct Request {
   Mad mad;  // The scheduler sets the TID.
   Retry retry = Retry::kQuick;
   Terms terms;
-  bool follows_sa = false;  // See Scheduler::OnSaAt.
+  bool follows_sa = false;  // See Scheduler::Resend.
 
   // If set, the request goes as an RMPP transfer of these bytes, with `mad` as the headers. The
   // reply must be a transfer too, as the kernel discards a plain one.

@@ -38,7 +38,7 @@ Ticket Scheduler::Submit(Request request, Done done) {
   return {engine_.get(), engine_->Submit(std::move(request), std::move(done))};
 }
 
-void Scheduler::OnSaAt(const Address& address) { engine_->OnSaAt(address); }
+void Scheduler::Resend(Which which, const Address& sa) { engine_->Resend(which, sa); }
 
 absl::StatusOr<Connection> Scheduler::Claim(MgmtClass mgmt_class, uint8_t class_version,
                                             Method method, Handler handler) {

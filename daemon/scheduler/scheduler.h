@@ -71,10 +71,10 @@ class Scheduler {
 
   [[nodiscard]] Ticket Submit(Request request, Done done);
 
-  // The SA has moved here, or is back. Requests that follow it and are bound elsewhere, or are
-  // backing off, start afresh; else they would hold every slot while waiting for an SM that is
-  // gone.
-  void OnSaAt(const Address& address);
+  // Points the requests that follow the SA at `sa`, and starts these of them afresh. Else they
+  // could hold every slot while they wait for an SM that is gone.
+  enum class Which : uint8_t { kAllSent, kBackingOff };
+  void Resend(Which which, const Address& sa);
 
   // Passes unsolicited MADs of this kind to `handler` while the connection lives, until the next
   // Attach. ALREADY_EXISTS means that another process has claimed them.

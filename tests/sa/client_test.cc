@@ -161,6 +161,18 @@ TEST_F(SaReturnTest, QueriesStopBackingOffOnceTheSaIsBack) {
   EXPECT_LT(AnswerTimeAfter(8s, port.get().sm_lid), 3s);
 }
 
+TEST_F(SaClientTest, ATableThatTheOldSmLeftUnfinishedIsAskedOfTheNew) {
+  AnswerWithTable(/*stride_words=*/25, 1000 * 200);
+  size_t records = 0;
+  const Ticket ticket = sa.Send({.attribute = 0x99}, {}, [&](auto r) { records = r->size(); });
+  const uint64_t before = scheduler.counters().mads_received;
+  RunUntil([&] { return scheduler.counters().mads_received > before + 10; });
+  sa.OnNewSm();
+  EXPECT_EQ(Asked(0x99), 2);
+  RunFor(1s);
+  EXPECT_EQ(records, 1000);
+}
+
 TEST_F(SaClientTest, AProbeShowsLossAndDelayThatRetriesHide) {
   tables[path_record::kAttribute] = [](const Mad&) { return std::vector<Record>(); };
   SaQuality quality = Probe();
