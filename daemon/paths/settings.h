@@ -14,10 +14,10 @@ struct PathSettings {
   int background_percent = 10;     // Of the SA's time, for refreshing paths before they expire.
 
   // The most path records a second that the SA is asked for. A point query counts as kPointCost.
-  uint64_t sa_paths_per_second = 1'000'000;
+  uint64_t sa_paths_per_second = 4'000'000;
 };
 
 // What a point query costs the SA and the wire, in records of a table.
-inline constexpr size_t kPointCost = 4;
+inline constexpr size_t kPointCost = 10;
 
 }  // namespace ibfab
