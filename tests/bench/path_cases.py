@@ -74,6 +74,7 @@ def cases(bench: Bench) -> Iterator[Case]:
     paths = Paths(bench)
     cold, grpc, hosts = paths.cold, bench.grpc, bench.hosts
     repeats = max(1, 40_000 // len(hosts))
+    calls = max(100, 5 * repeats)
     local, far = bench.daemon.ibfab("status")[0]["ports"][0], hosts[-1]
 
     yield Case(
@@ -92,8 +93,8 @@ def cases(bench: Bench) -> Iterator[Case]:
         "paths",
         {
             "ibacm": lambda: paths.ibacm(repeats),
-            "ibfab list": lambda: grpc("list", 5 * repeats),
-            "ibfab matrix": lambda: grpc("row", 5 * repeats),
+            "ibfab list": lambda: grpc("list", calls),
+            "ibfab matrix": lambda: grpc("row", calls),
         },
         before=paths.warm_up,
         after=paths.stop_peers,
