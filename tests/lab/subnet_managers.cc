@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -57,8 +58,15 @@ void SubnetManagers::Signal(int node, int signal) {
   shared_.ReapSlots();
 }
 
-// Asks for ClassPortInfo past the wire, so that no fault or counter has a part in it.
+// OpenSM answers for a moment as it becomes master, and then not until its first sweep has ended.
 absl::Status SubnetManagers::AwaitSa() {
+  if (absl::Status first = AwaitAnswer(); !first.ok()) return first;
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  return AwaitAnswer();
+}
+
+// Asks for ClassPortInfo past the wire, so that no fault or counter has a part in it.
+absl::Status SubnetManagers::AwaitAnswer() {
   const auto& answers = shared_.fabrics[shared_.ports[subnet_.PortOf(0)].fabric].probe_answers;
   const uint32_t before = answers;
   WaitUntil(

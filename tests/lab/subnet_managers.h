@@ -36,6 +36,7 @@ class SubnetManagers {
   Path log() const { return folder_ / "opensm.log"; }
 
  private:
+  absl::Status AwaitAnswer();
   std::string Configuration(int node, bool standby) const;
   std::string LidFile(const std::map<PortId, uint16_t>& new_lids) const;
   Path FolderOf(int node) const;
