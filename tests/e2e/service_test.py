@@ -97,7 +97,10 @@ class MetricsTest(harness.LabTest):
 
     def listening(self, daemon):
         """The daemon's TCP addresses, as the kernel lists them."""
-        own = {os.readlink(fd) for fd in Path(f"/proc/{daemon.process.pid}/fd").iterdir()}
+        own = set()
+        for fd in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # It has just been closed.
+                own.add(os.readlink(fd))
         tables = "".join(path.read_text() for path in Path("/proc/net").glob("tcp*"))
         rows = [line.split() for line in tables.splitlines()]
         return [row[1] for row in rows if f"socket:[{row[9]}]" in own]
