@@ -8,6 +8,8 @@ from tests.e2e import harness
 from tests.e2e.events import path_to, watch_events
 from tests.e2e.lab import wait_until
 
+REROUTE_WAIT = 3.0  # Seconds, as in the daemon.
+
 
 class ChangeTest(harness.DaemonTest):
     def cache_path(self, target):
@@ -157,7 +159,13 @@ class DetourTest(ChangeTest):
             super().setUpClass()
 
     def rate(self):
-        return path_to(self.daemon, "host2-3")["rate_gbps"]
+        """On a busy machine a sweep can outlast a lookup's wait, and then it is asked again."""
+        for _ in range(10):
+            began = time.monotonic()
+            path = path_to(self.daemon, "host2-3")
+            if time.monotonic() - began < REROUTE_WAIT:
+                break
+        return path["rate_gbps"]
 
 
 class RerouteTest(DetourTest):

@@ -21,8 +21,11 @@ ANY_THREAD = 0x40000000
 @contextlib.contextmanager
 def frozen(daemon, thread_name):
     """Stops one thread of our own daemon."""
-    tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
-    (tid,) = (int(t.name) for t in tasks if (t / "comm").read_text().strip() == thread_name)
+    tids = {}
+    for task in Path(f"/proc/{daemon.process.pid}/task").iterdir():
+        with contextlib.suppress(OSError):  # gRPC's threads come and go.
+            tids[(task / "comm").read_text().strip()] = int(task.name)
+    tid = tids[thread_name]
     ptrace = ctypes.CDLL(None).ptrace
     assert ptrace(PTRACE_SEIZE, tid, None, None) == ptrace(PTRACE_INTERRUPT, tid, None, None) == 0
     os.waitpid(tid, ANY_THREAD)
