@@ -6,36 +6,16 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
-#include <filesystem>
 #include <future>
 #include <random>
 #include <thread>
 
-#include "client/client.h"
-#include "common/api/api.h"
-#include "daemon/config/config.h"
-#include "daemon/fabric/fabrics.h"
-#include "daemon/rpc/health_service.h"
-#include "tests/rpc/sample.pb.h"
+#include "tests/rpc/sample_daemon.h"
 
 namespace ibfab::rpc {
 namespace {
 
-using sample::Reply;
 using testing::HasSubstr;
-using GetCall = Call<sample::GetRequest, Reply>;
-using SetCall = Call<sample::SetRequest, Reply>;
-
-constexpr Reason kAway{"away", absl::StatusCode::kUnavailable};
-
-Instant Now() { return std::chrono::steady_clock::now(); }
-
-[[nodiscard]] bool Eventually(const std::function<bool()>& condition) {
-  for (const Instant give_up = Now() + 60s; !condition(); std::this_thread::sleep_for(1ms)) {
-    if (Now() > give_up) return false;
-  }
-  return true;
-}
 
 struct Tally {
   std::atomic<int> started = 0;
@@ -133,44 +113,6 @@ class TickJob : public Job {
   uint32_t turn_ = 0;
 };
 
-std::optional<Role> SampleRoles(absl::string_view method) {
-  if (method == "ibfab.sample.Sample.Forgotten") return std::nullopt;
-  return Role::kReader;
-}
-
-std::string NewFolder() {
-  std::string folder = "/tmp/ibfab-test-XXXXXX";  // Bazel's own is too long for a socket.
-  return mkdtemp(folder.data());
-}
-
-struct Daemon {
-  ~Daemon() {
-    server.reset();
-    std::filesystem::remove_all(folder);
-  }
-
-  void Start() {
-    AddHealthService(router, fabrics);
-    auto socket = UnixSocket::Listen(folder + "/socket");
-    ASSERT_TRUE(socket.ok()) << socket.status();
-    server = Server::Start(*std::move(socket), router, fabrics, std::make_shared<Config>(config))
-                 .value();
-  }
-  std::string address() const { return "unix:" + folder + "/socket"; }
-
-  const std::string folder = NewFolder();
-  Config config = {.server = {.threads = 2}};
-  Tally tally;
-  // A port that no host has, so that no real device is opened.
-  Fabrics fabrics{{{"test", {"no_such_device:1"}}}, {}};
-  Router router{SampleRoles};
-  std::unique_ptr<Server> server;
-};
-
-std::unique_ptr<Client> ConnectTo(const std::string& server) {
-  return Client::Connect({.server = server}).value();
-}
-
 sample::ListRequest List(uint32_t count, uint32_t bytes_each) {
   sample::ListRequest request;
   request.set_count(count);
@@ -195,9 +137,9 @@ class ServerTest : public testing::Test {
     return Eventually([&] { return daemon.server->Counts().in_progress == 0 && tally.alive == 0; });
   }
 
+  Tally tally;  // Outlives the daemon's jobs.
   Daemon daemon;
   Router& router = daemon.router;
-  Tally& tally = daemon.tally;
   std::unique_ptr<Client> client = ConnectTo(daemon.address());
   Reply reply;
 };
@@ -413,46 +355,6 @@ TEST_F(ServerTest, AClientReachesADaemonThatHasJustComeUp) {
   EXPECT_THAT(std::string(before.message()), HasSubstr(daemon.address()));
   daemon.Start();
   EXPECT_TRUE(client->Call(sample::GetRequest(), &reply).ok());
-}
-
-TEST(SeveralDaemonsTest, RepeatsReadsButNeverWrites) {
-  std::array<Daemon, 2> daemons;
-  std::atomic<int> attempts = 0;
-  for (Daemon& daemon : daemons) {
-    const auto fail_first = [&attempts](UntypedCall call) {
-      call.Finish(attempts++ == 0 ? Fail(kAway, "away") : absl::OkStatus());
-    };
-    daemon.router.Add<GetCall>(fail_first);
-    daemon.router.Add<SetCall>(fail_first);
-    daemon.Start();
-  }
-  const auto client = ConnectTo(daemons[0].address() + "," + daemons[1].address());
-  Reply reply;
-  EXPECT_TRUE(client->Call(sample::GetRequest(), &reply).ok());
-  EXPECT_EQ(attempts.exchange(0), 2);
-  EXPECT_TRUE(Is(client->Call(sample::SetRequest(), &reply), kAway));
-  EXPECT_EQ(attempts, 1);
-}
-
-TEST(SeveralDaemonsTest, PrefersAHealthyDaemonButSettlesForAny) {
-  std::array<Daemon, 2> daemons;
-  daemons[0].router.FollowSa<GetCall>();  // Its fabric has no port, so it is never healthy.
-  for (uint32_t i = 0; i < daemons.size(); ++i) {
-    daemons[i].router.Add<GetCall>([i](GetCall call) {
-      call.response().set_number(i);
-      call.Finish();
-    });
-    daemons[i].Start();
-  }
-  const auto client = ConnectTo(daemons[0].address() + "," + daemons[1].address());
-  const auto answered_by = [&](uint32_t daemon) {
-    Reply reply;
-    return client->Call(sample::GetRequest(), &reply).ok() && reply.number() == daemon;
-  };
-  ASSERT_TRUE(Eventually([&] { return answered_by(1) && answered_by(1) && answered_by(1); }));
-  for (int i = 0; i < 20; ++i) EXPECT_TRUE(answered_by(1));
-  daemons[1].server.reset();
-  for (int i = 0; i < 20; ++i) EXPECT_TRUE(answered_by(0));
 }
 
 }  // namespace
