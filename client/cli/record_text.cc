@@ -217,10 +217,8 @@ void RecordField::Format(const Message& record, std::string& out) const {
     if (std::exchange(any, true)) out += ' ';
     if constexpr (std::is_same_v<T, bool>) {
       out += value ? "yes" : "no";
-    } else if constexpr (std::is_same_v<T, Gid>) {
+    } else if constexpr (std::is_same_v<T, Gid> || std::is_same_v<T, Guid>) {
       out += ToString(value);
-    } else if constexpr (std::is_same_v<T, Guid>) {
-      absl::StrAppend(&out, "0x", absl::Hex(Raw(value), absl::kZeroPad16));
     } else if constexpr (std::is_same_v<T, uint32_t>) {
       const auto digits = absl::PadSpec(absl::kNoPad + (wire_->bits() + 3) / 4 - 1);
       wire_->hex() ? absl::StrAppend(&out, "0x", absl::Hex(value, digits))
